@@ -1,0 +1,71 @@
+//! Python's objects as the library's values, and back.
+
+use bpmat::{Buffer, Compressed, Selection};
+use numpy::{Element, IntoPyArray, PyArray1, PyArrayMethods};
+use pyo3::buffer::PyBuffer;
+use pyo3::exceptions::PyValueError;
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::types::PySlice;
+
+use crate::error::parse;
+
+/// A slice, an int64 array of positions, a uint8 array as a mask, or a list of names.
+pub fn selection(index: &Bound<PyAny>) -> PyResult<Selection> {
+    let py = index.py();
+    Ok(if index.is_instance_of::<PySlice>() {
+        let bound = |name| index.getattr(name)?.extract::<Option<i64>>();
+        let (start, stop) = (bound(intern!(py, "start"))?, bound(intern!(py, "stop"))?);
+        Selection::Slice { start, stop, step: bound(intern!(py, "step"))?.unwrap_or(1) }
+    } else if let Ok(positions) = index.cast::<PyArray1<i64>>() {
+        Selection::Positions(positions.to_vec()?)
+    } else if let Ok(mask) = index.cast::<PyArray1<u8>>() {
+        Selection::Mask(mask.readonly().as_slice()?.iter().map(|&byte| byte != 0).collect())
+    } else {
+        Selection::Names(index.extract()?)
+    })
+}
+
+/// Borrows a flat, contiguous NumPy array in the machine's byte order.
+pub fn buffer(array: &Bound<PyAny>) -> PyResult<Buffer> {
+    let dtype = parse(&array.getattr("dtype")?.getattr("name")?.extract::<String>()?)?;
+    let bytes = PyBuffer::get(&array.call_method1("view", ("uint8",))?)?;
+    match bytes.is_c_contiguous() {
+        true => Ok(Buffer::from_owner(dtype, Borrowed(bytes))),
+        false => Err(PyValueError::new_err("the array is not contiguous")),
+    }
+}
+
+struct Borrowed(PyBuffer<u8>);
+
+impl AsRef<[u8]> for Borrowed {
+    fn as_ref(&self) -> &[u8] {
+        match self.0.len_bytes() {
+            0 => &[],
+            // SAFETY: the buffer is contiguous, and stays where it is while it is held. The library
+            // copies from it before it checks anything, so not even a racing writer can mislead it.
+            len => unsafe { std::slice::from_raw_parts(self.0.buf_ptr().cast(), len) },
+        }
+    }
+}
+
+/// SciPy's `data`, `indices` and `indptr`, and its shape.
+pub type Arrays<'py> = (Bound<'py, PyAny>, Bound<'py, PyAny>, Bound<'py, PyAny>, (usize, usize));
+
+/// Hands the arrays to NumPy. SciPy wants one signed type for both kinds of index, so only a matrix
+/// that outgrows 32 bits is copied.
+pub fn arrays<T: Element>(py: Python, matrix: Compressed<T>) -> Arrays {
+    let Compressed { shape: [rows, cols], offsets, indices, values, .. } = matrix;
+    let (indices, offsets) = if rows.max(cols).max(values.len()) <= i32::MAX as usize {
+        let offsets = offsets.iter().map(|&offset| offset as i32).collect();
+        (array(py, bytemuck::cast_vec::<_, i32>(indices)), array::<i32>(py, offsets))
+    } else {
+        let indices = py.detach(|| indices.into_iter().map(i64::from).collect());
+        (array::<i64>(py, indices), array(py, bytemuck::cast_vec::<_, i64>(offsets)))
+    };
+    (array(py, values), indices, offsets, (rows, cols))
+}
+
+fn array<T: Element>(py: Python, values: Vec<T>) -> Bound<PyAny> {
+    values.into_pyarray(py).into_any()
+}

@@ -1,0 +1,40 @@
+//! The library's errors as Python's.
+
+use bpmat::Error;
+use pyo3::exceptions::*;
+use pyo3::prelude::*;
+
+pyo3::create_exception!(bpmat, FormatError, PyValueError, "A file is unreadable or damaged.");
+
+pub fn to_python(error: Error) -> PyErr {
+    let message = error.to_string();
+    match error {
+        // Given a number, `OSError` picks its subclass, such as `FileNotFoundError`.
+        Error::Io { path, cause } => match cause.raw_os_error() {
+            Some(number) => {
+                let text = cause.to_string().replace(&format!(" (os error {number})"), "");
+                PyOSError::new_err((number, text, path.into_os_string()))
+            }
+            None => PyOSError::new_err(message),
+        },
+        Error::Format { .. } => FormatError::new_err(message),
+        Error::Exists { .. } => PyFileExistsError::new_err(message),
+        Error::OutOfRange { .. } | Error::MaskLength { .. } => PyIndexError::new_err(message),
+        Error::Name(_) => PyKeyError::new_err(message),
+        Error::OutOfMemory { .. } => PyMemoryError::new_err(message),
+        Error::Interrupted => PyKeyboardInterrupt::new_err(()),
+        _ => PyValueError::new_err(message),
+    }
+}
+
+/// Calls the library without the GIL.
+pub fn detached<T: Send>(
+    py: Python,
+    call: impl FnOnce() -> bpmat::Result<T> + Send,
+) -> PyResult<T> {
+    py.detach(call).map_err(to_python)
+}
+
+pub fn parse<T: std::str::FromStr<Err = Error>>(text: &str) -> PyResult<T> {
+    text.parse().map_err(to_python)
+}

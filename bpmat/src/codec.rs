@@ -1,0 +1,4 @@
+//! Integers and bytes in, bytes out. Nothing here knows of files or matrices.
+
+pub mod bp128;
+pub mod shuffle;

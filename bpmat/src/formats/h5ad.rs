@@ -1,0 +1,154 @@
+//! AnnData's h5ad files, in every layout since anndata 0.5.
+
+use std::path::Path;
+
+use super::hdf5::Node;
+use crate::matrix::foreign;
+use crate::{Axis, Error, Matrix, Names, Order, Result};
+
+/// Opens one matrix of an h5ad file, with its cell and gene names. Nothing is read in bulk until
+/// the matrix is read or written.
+///
+/// `group` is a path in the file, such as `X`, `layers/counts` or `raw/X`. CSC gives a col-major
+/// matrix, and CSR and dense arrays a row-major one.
+///
+/// ```
+/// use bpmat::bpcells::{Directory, WriteOptions};
+/// use bpmat::formats::h5ad;
+/// use bpmat::{DType, Job};
+///
+/// # let tmp = tempfile::tempdir().unwrap();
+/// # let (input, output) = ("../fixtures/cells.h5ad", tmp.path().join("cells"));
+/// let counts = h5ad::open_matrix(input, "X")?;
+/// let stored = Directory::write(&counts, output, WriteOptions::default(), &Job::new())?;
+/// assert_eq!((counts.dtype(), stored.matrix().dtype()), (DType::F32, DType::U32));
+/// # Ok::<(), bpmat::Error>(())
+/// ```
+pub fn open_matrix(path: impl AsRef<Path>, group: &str) -> Result<Matrix> {
+    let root = Node::open(path.as_ref())?;
+    let Some(node) = find_matrix(&root, group)? else {
+        let (path, found) = (root.path().display(), list_matrices(&root)?.join(", "));
+        let found = if found.is_empty() { "no X, raw/X or layers" } else { &found };
+        return Err(Error::Name(format!("{path}: no matrix at {group:?}; the file has {found}")));
+    };
+    let mut matrix =
+        if node.is_group() { sparse(&node)? } else { foreign::dense(node.numbers(2)?)? };
+
+    let (home, frames) = frames(node.name());
+    if frames[0].is_some() && frames[0] == frames[1] {
+        // A graph, in which a distance of zero is still a neighbour.
+        matrix = matrix.keeping_zeros();
+    }
+    for (axis, frame) in [Axis::Row, Axis::Col].into_iter().zip(frames) {
+        if let Some(frame) = frame
+            && let Some(frame) = find(&root, &format!("{home}/{frame}"))?
+        {
+            matrix =
+                matrix.with_names(axis, index(&frame)?).map_err(|error| frame.damaged(error))?;
+        }
+    }
+    Ok(matrix.reading(root.path().into()))
+}
+
+/// Before anndata 0.7, `raw/X` and `raw/var` were `raw.X` and `raw.var`.
+fn find(root: &Node, path: &str) -> Result<Option<Node>> {
+    root.find(path)?.map_or_else(|| root.find(&path.replace("raw/", "raw.")), |node| Ok(Some(node)))
+}
+
+fn find_matrix(root: &Node, path: &str) -> Result<Option<Node>> {
+    let Some(node) = find(root, path)? else { return Ok(None) };
+    let is_matrix = match node.is_group() {
+        true => node.find("indptr")?.is_some() || node.find("indices")?.is_some(),
+        false => !node.shape()?.is_empty(),
+    };
+    Ok(is_matrix.then_some(node))
+}
+
+/// The paths that a user might have meant. A MuData file has an AnnData for each modality.
+fn list_matrices(root: &Node) -> Result<Vec<String>> {
+    let members = |home: &Node, name| home.find(name)?.map_or(Ok(Vec::new()), |all| all.members());
+    let mut found = Vec::new();
+    for home in std::iter::once(root).chain(&members(root, "mod")?) {
+        found.extend(find_matrix(home, "X")?);
+        found.extend(find_matrix(home, "raw/X")?);
+        found.extend(members(home, "layers")?);
+    }
+    Ok(found.iter().map(|node| node.name().into()).collect())
+}
+
+/// The group of the AnnData that a matrix belongs to, and the frames there that name its two axes.
+fn frames(matrix: &str) -> (String, [Option<&'static str>; 2]) {
+    let (obs, var) = (Some("obs"), Some("var"));
+    let steps: Vec<_> = matrix.split('/').collect();
+    let (home, frames) = match steps.as_slice() {
+        [home @ .., "layers", _] => (home, [obs, var]),
+        [home @ .., "obsp", _] => (home, [obs, obs]),
+        [home @ .., "varp", _] => (home, [var, var]),
+        [home @ .., "obsm", _] => (home, [obs, None]),
+        [home @ .., "raw", "varm", _] => (home, [Some("raw/var"), None]),
+        [home @ .., "varm", _] => (home, [var, None]),
+        [home @ .., "raw", "X"] | [home @ .., "raw.X"] => (home, [obs, Some("raw/var")]),
+        [home @ .., "X"] => (home, [obs, var]),
+        _ => (&[][..], [None, None]),
+    };
+    (home.join("/"), frames)
+}
+
+fn sparse(group: &Node) -> Result<Matrix> {
+    let (encoding, shape) = match group.text_attribute("h5sparse_format")? {
+        Some(format) => (Some(format), group.shape_attribute("h5sparse_shape")?),
+        None => (group.text_attribute("encoding-type")?, group.shape_attribute("shape")?),
+    };
+    let order = match encoding.as_deref() {
+        Some("csr_matrix" | "csr") => Order::RowMajor,
+        Some("csc_matrix" | "csc") => Order::ColMajor,
+        Some(other) => {
+            return Err(group.damaged(format!("is a {other:?}, not a CSR or CSC matrix")));
+        }
+        None => {
+            return Err(group.damaged("has no encoding-type attribute, as an h5ad matrix would"));
+        }
+    };
+    let shape = shape.ok_or_else(|| group.damaged("has no shape attribute"))?;
+    let list = |name| group.get(name)?.numbers(1);
+    foreign::sparse(shape, order, list("indptr")?, list("indices")?, list("data")?)
+}
+
+/// The index of `obs` or `var`. Before anndata 0.7, a frame was a list of records.
+fn index(frame: &Node) -> Result<Names> {
+    if !frame.is_group() {
+        return frame.strings();
+    }
+    let name = frame.text_attribute("_index")?;
+    labels(&frame.get(name.as_deref().unwrap_or("_index"))?)
+}
+
+/// A column as text, with an empty name where a value is missing.
+fn labels(column: &Node) -> Result<Names> {
+    if !column.is_group() {
+        return plain_labels(column);
+    }
+    let Some(codes) = column.find("codes")? else {
+        // A nullable column.
+        return plain_labels(&column.get("values")?);
+    };
+    let (categories, list) = (plain_labels(&column.get("categories")?)?, codes.numbers(1)?);
+    Ok(Names::new(list.shape()[1], move |visit| {
+        let categories = categories.to_vec()?;
+        foreign::for_each_integer(&*list, |code| match categories.get(code as usize) {
+            Some(category) => visit(category),
+            None if code == -1 => visit(""),
+            None => Err(codes.damaged(format!("there is no category {code}"))),
+        })
+    }))
+}
+
+fn plain_labels(column: &Node) -> Result<Names> {
+    if !column.holds_integers()? {
+        return column.strings();
+    }
+    let list = column.numbers(1)?;
+    Ok(Names::new(list.shape()[1], move |visit| {
+        foreign::for_each_integer(&*list, |number| visit(&number.to_string()))
+    }))
+}

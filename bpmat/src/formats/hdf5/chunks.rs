@@ -1,0 +1,218 @@
+//! The chunks of a dataset, found through libhdf5 and read without it.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use hdf5::dataset::{ChunkOpts, Layout};
+
+use super::Node;
+use super::filters::{self, Filter};
+use crate::Result;
+use crate::runtime::{Scratch, lock};
+
+/// Rows and columns.
+pub(super) type Rect = [Range<usize>; 2];
+
+/// Chunks that were only partly wanted are kept for the next batch, up to this many bytes.
+const CACHE_BYTES: usize = 16 << 20;
+
+pub(super) struct Chunks {
+    node: Node,
+    /// The shape of each chunk. Contiguous data counts as a single one.
+    shape: [usize; 2],
+    /// The number of chunks in a row of them.
+    across: usize,
+    /// Bytes per value.
+    size: usize,
+    filters: Vec<Filter>,
+    /// By number. Chunks that were never written are absent.
+    stored: Vec<Chunk>,
+    cache: Mutex<VecDeque<(usize, Arc<Scratch<u8>>)>>,
+    is_contiguous: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Chunk {
+    number: usize,
+    address: u64,
+    len: u32,
+    /// Bit `i` is set if filter `i` was left out.
+    skipped: u32,
+}
+
+/// Counts a list as one row.
+pub(super) fn as_2d<T: Copy>(dims: &[T], row: T) -> Option<[T; 2]> {
+    match *dims {
+        [cols] => Some([row, cols]),
+        [rows, cols] => Some([rows, cols]),
+        _ => None,
+    }
+}
+
+impl Chunks {
+    /// `None` if the dataset is stored in a way that only libhdf5 can read.
+    pub fn locate(
+        node: &Node,
+        dataset: &hdf5::Dataset,
+        whole: [usize; 2],
+        size: usize,
+    ) -> Result<Option<Self>> {
+        let settings = node.check(dataset.dcpl())?;
+        let Some(filters) = filters::pipeline(node, dataset)? else { return Ok(None) };
+        let has_raw_edges =
+            settings.chunk_opts().is_some_and(|options| options != ChunkOpts::empty());
+        if has_raw_edges || dataset.filename() != node.file.library.filename() {
+            return Ok(None);
+        }
+        let (node, cache) = (node.clone(), Mutex::default());
+        let mut chunks = Self {
+            node,
+            shape: whole,
+            across: 1,
+            size,
+            filters,
+            stored: Vec::new(),
+            cache,
+            is_contiguous: true,
+        };
+        match (
+            settings.layout(),
+            dataset.offset(),
+            dataset.chunk().and_then(|dims| as_2d(&dims, 1)),
+        ) {
+            (Layout::Contiguous, Some(address), _) => {
+                chunks.stored.push(Chunk { number: 0, address, len: 0, skipped: 0 });
+            }
+            (Layout::Chunked, _, Some(shape)) if !shape.contains(&0) => {
+                (chunks.shape, chunks.across) = (shape, whole[1].div_ceil(shape[1]));
+                chunks.is_contiguous = false;
+                chunks.visit(dataset)?;
+            }
+            _ => return Ok(None),
+        }
+        Ok(Some(chunks))
+    }
+
+    fn visit(&mut self, dataset: &hdf5::Dataset) -> Result<()> {
+        let bytes =
+            self.shape[0].checked_mul(self.shape[1]).and_then(|len| len.checked_mul(self.size));
+        if bytes.is_none_or(|bytes| bytes > u32::MAX as usize) {
+            return Err(self.node.damaged("its chunks are past the limit of 4 GiB"));
+        }
+        let visited = dataset.chunks_visit(|chunk| {
+            let ([row, col], Ok(len)) =
+                (as_2d(chunk.offset, 0).unwrap_or_default(), chunk.size.try_into())
+            else {
+                return -1;
+            };
+            let (row, col) = (row as usize / self.shape[0], col as usize / self.shape[1]);
+            let number = row.saturating_mul(self.across).saturating_add(col);
+            self.stored.push(Chunk {
+                number,
+                address: chunk.addr,
+                len,
+                skipped: chunk.filter_mask,
+            });
+            0
+        });
+        self.stored.sort_unstable_by_key(|chunk| chunk.number);
+        self.node.check(visited)
+    }
+
+    /// The shape of the pieces that are best read whole.
+    pub fn tile(&self) -> [usize; 2] {
+        if self.is_raw_row() || self.is_contiguous { [1, 1] } else { self.shape }
+    }
+
+    fn is_raw_row(&self) -> bool {
+        self.filters.is_empty() && self.shape[0] == 1
+    }
+
+    /// Copies `rect` into `out`, as it is stored. Returns `false`, with the job undone, if some of
+    /// it was never written.
+    pub fn read(&self, [rows, cols]: &Rect, out: &mut [u8]) -> Result<bool> {
+        let (size, stride) = (self.size, self.shape[1]);
+        for (chunk_row, chunk_rows, out_row) in split(rows, self.shape[0]) {
+            for (chunk_col, chunk_cols, out_col) in split(cols, self.shape[1]) {
+                let number = chunk_row * self.across + chunk_col;
+                let Ok(found) = self.stored.binary_search_by_key(&number, |chunk| chunk.number)
+                else {
+                    return Ok(false);
+                };
+                let chunk = self.stored[found];
+                let is_whole = [chunk_rows.len(), chunk_cols.len()] == self.shape;
+                // Rows that are whole on both sides go in one piece.
+                let together = if [stride, cols.len()] == [chunk_cols.len(); 2] {
+                    chunk_rows.len()
+                } else {
+                    1
+                };
+                let is_direct = self.tile() == [1, 1] && self.filters.is_empty();
+                let decoded = (!is_direct).then(|| self.decoded(chunk, !is_whole)).transpose()?;
+                for (i, row) in chunk_rows.clone().enumerate().step_by(together) {
+                    let from = (row * stride + chunk_cols.start) * size;
+                    let to = ((out_row + i) * cols.len() + out_col) * size;
+                    let out = &mut out[to..][..together * chunk_cols.len() * size];
+                    match &decoded {
+                        Some(bytes) => out.copy_from_slice(&bytes[from..][..out.len()]),
+                        None => self
+                            .node
+                            .file
+                            .blob
+                            .read_into(chunk.address.saturating_add(from as u64), out)?,
+                    }
+                }
+            }
+        }
+        Ok(true)
+    }
+
+    fn decoded(&self, chunk: Chunk, keep: bool) -> Result<Arc<Scratch<u8>>> {
+        if let Some((_, bytes)) =
+            lock(&self.cache).iter().find(|(number, _)| *number == chunk.number)
+        {
+            return Ok(bytes.clone());
+        }
+        let bytes = Arc::new(self.decode(chunk)?);
+        if keep {
+            let mut cache = lock(&self.cache);
+            cache.truncate((CACHE_BYTES / bytes.len()).clamp(1, 256));
+            cache.push_front((chunk.number, bytes.clone()));
+        }
+        Ok(bytes)
+    }
+
+    fn decode(&self, chunk: Chunk) -> Result<Scratch<u8>> {
+        let (file, address) = (&self.node.file.blob, chunk.address);
+        let stored = file.slice(address..address.saturating_add(chunk.len.into()))?;
+        let mut bytes = Scratch::new(chunk.len as usize)?;
+        stored.read_into(0, &mut bytes)?;
+
+        let expected = self.shape[0] * self.shape[1] * self.size;
+        let damaged =
+            |cause| self.node.damaged(format!("the chunk at byte {address} is damaged: {cause}"));
+        let applied = self.filters.iter().enumerate().filter(|(i, _)| chunk.skipped >> i & 1 == 0);
+        for (i, filter) in applied.rev() {
+            // An earlier filter may have added a checksum.
+            let mut out = Scratch::new(expected + 4 * i)?;
+            let len = filter.undo(&bytes, self.size, &mut out);
+            out.truncate(len.ok_or_else(|| damaged(format!("its {filter:?} filter fails")))?);
+            bytes = out;
+        }
+        match bytes.len() {
+            len if len == expected => Ok(bytes),
+            len => Err(damaged(format!("it holds {len} bytes, not {expected}"))),
+        }
+    }
+}
+
+/// For each chunk along an axis that `range` meets: its number, the part of it that is met, and
+/// where that part is within `range`.
+fn split(range: &Range<usize>, step: usize) -> impl Iterator<Item = (usize, Range<usize>, usize)> {
+    (range.start / step..range.end.div_ceil(step)).map(move |number| {
+        let origin = number * step;
+        let (start, end) = (range.start.max(origin), range.end.min(origin + step));
+        (number, start - origin..end - origin, start - range.start)
+    })
+}

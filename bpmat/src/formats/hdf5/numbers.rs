@@ -1,0 +1,114 @@
+//! A numeric dataset of one or two dimensions.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use hdf5::Datatype;
+use hdf5::datatype::ByteOrder;
+use hdf5::types::TypeDescriptor;
+
+use super::Node;
+use super::chunks::{Chunks, Rect, as_2d};
+use super::ffi::Stored;
+use crate::dtype::with_dtype;
+use crate::matrix::foreign::Elements;
+use crate::{DType, Error, Result};
+
+struct Numbers {
+    node: Node,
+    dataset: hdf5::Dataset,
+    dtype: DType,
+    /// What libhdf5 is asked to convert to.
+    native: Datatype,
+    shape: [usize; 2],
+    /// `None` leaves all reading to libhdf5.
+    chunks: Option<Chunks>,
+    is_big_endian: bool,
+}
+
+impl Node {
+    /// A dataset of numbers that has `rank` dimensions, which is 1 or 2.
+    pub fn numbers(&self, rank: usize) -> Result<Arc<dyn Elements>> {
+        let (dataset, dims) = (self.dataset()?, self.shape()?);
+        let Some(shape) = as_2d(&dims, 1).filter(|_| dims.len() == rank) else {
+            return Err(self.damaged(format!("has {} dimensions, not {rank}", dims.len())));
+        };
+        let stored = self.check(dataset.dtype())?;
+        let descriptor = self.check(stored.to_descriptor())?;
+        let name = match descriptor {
+            TypeDescriptor::Boolean => "bool".into(),
+            TypeDescriptor::Integer(size) => format!("int{}", 8 * size as usize),
+            TypeDescriptor::Unsigned(size) => format!("uint{}", 8 * size as usize),
+            TypeDescriptor::Float(size) => format!("float{}", 8 * size as usize),
+            _ => return Err(self.damaged(format!("holds {descriptor}, not plain numbers"))),
+        };
+        let dtype: DType = name.parse()?;
+        if shape[0].checked_mul(shape[1]).is_none_or(|len| len > 1 << 56) {
+            return Err(self.damaged(format!("the shape {dims:?} is too large")));
+        }
+
+        let native = self.check(Datatype::from_descriptor(&descriptor))?;
+        let is_big_endian = dtype.size() > 1 && stored.byte_order() == ByteOrder::BigEndian;
+        let is_ordinary = dtype == DType::Bool
+            || stored.with_byte_order(ByteOrder::LittleEndian).is_ok_and(|little| little == native);
+        let chunks = Chunks::locate(self, &dataset, shape, dtype.size())?.filter(|_| is_ordinary);
+        Ok(Arc::new(Numbers {
+            node: self.clone(),
+            dataset,
+            dtype,
+            native,
+            shape,
+            chunks,
+            is_big_endian,
+        }))
+    }
+}
+
+impl Numbers {
+    fn read_by_library(&self, [rows, cols]: Rect, out: &mut [u8]) -> hdf5::Result<()> {
+        let space = self.dataset.space()?;
+        let selection =
+            if space.ndim() == 1 { space.select(cols) } else { space.select((rows, cols)) };
+        Stored::Dataset(&self.dataset, &selection?).read(&self.native, out)
+    }
+}
+
+impl Elements for Numbers {
+    fn dtype(&self) -> DType {
+        self.dtype
+    }
+
+    fn shape(&self) -> [usize; 2] {
+        self.shape
+    }
+
+    fn tile(&self) -> [usize; 2] {
+        match &self.chunks {
+            Some(chunks) => chunks.tile(),
+            None => self.dataset.chunk().and_then(|dims| as_2d(&dims, 1)).unwrap_or([1, 1]),
+        }
+    }
+
+    fn read(&self, rows: Range<usize>, cols: Range<usize>, out: &mut [u8]) -> Result<()> {
+        let rect = [rows, cols];
+        match &self.chunks {
+            _ if out.is_empty() => {}
+            Some(chunks) if chunks.read(&rect, out)? => {
+                if self.is_big_endian {
+                    with_dtype!(self.dtype, T => swap_bytes::<{ size_of::<T>() }>(out));
+                }
+            }
+            // libhdf5 knows what fills the chunks that were never written.
+            _ => self.node.check(self.read_by_library(rect, out))?,
+        }
+        Ok(())
+    }
+
+    fn damaged(&self, cause: String) -> Error {
+        self.node.damaged(cause)
+    }
+}
+
+fn swap_bytes<const SIZE: usize>(bytes: &mut [u8]) {
+    bytes.as_chunks_mut::<SIZE>().0.iter_mut().for_each(|value| value.reverse());
+}

@@ -1,0 +1,45 @@
+//! Bitpacked sparse matrices for single-cell data.
+//!
+//! A [`Matrix`] is a cheap handle: selecting, transposing and stacking make lazy views. Reading it
+//! into memory or writing it to a [`bpcells`] directory does the work, in parallel and in bounded
+//! memory, with the resources of a [`Job`].
+//!
+//! ```
+//! use bpmat::bpcells::{Directory, WriteOptions};
+//! use bpmat::{Job, Matrix};
+//! use ndarray::array;
+//!
+//! # let tmp = tempfile::tempdir().unwrap();
+//! # let path = tmp.path().join("counts");
+//! let job = Job::new();
+//! let counts = Matrix::try_from(array![[1, 0, 4, 0], [0, 0, 5, 7], [2, 3, 6, 0]])?;
+//! Directory::write(&counts, &path, WriteOptions::default(), &job)?;
+//!
+//! let stored = Matrix::open(&path)?;
+//! let corner = stored.select([2, 0], 1..3)?.to_ndarray::<u32>(&job)?;
+//! assert_eq!(corner, array![[3, 6], [0, 4]]);
+//! # Ok::<(), bpmat::Error>(())
+//! ```
+//!
+//! The default feature `hdf5` adds [`formats::h5ad`]. It builds libhdf5 from source and links it
+//! statically, which needs cmake.
+
+#![allow(clippy::single_range_in_vec_init, reason = "a list of one run is common, and meant")]
+
+#[cfg(not(all(unix, target_endian = "little", target_pointer_width = "64")))]
+compile_error!("bpmat needs a 64-bit little-endian Unix");
+
+pub mod codec;
+mod dtype;
+mod error;
+pub mod formats;
+mod matrix;
+mod runtime;
+mod storage;
+#[cfg(test)]
+mod testing;
+
+pub use dtype::{Bool, DType, Value, f16};
+pub use error::{Error, Result};
+pub use matrix::{Axis, Buffer, Compressed, Matrix, Names, Order, Selection, bpcells};
+pub use runtime::{Job, Progress};

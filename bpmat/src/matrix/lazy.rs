@@ -1,0 +1,42 @@
+//! A source that is built when first needed, since only then is there a job to build it with.
+
+use std::sync::{Arc, OnceLock};
+
+use super::SharedSource;
+use crate::{Job, Result};
+
+#[derive(Clone)]
+pub(super) struct Lazy(Arc<Recipe<Build>>);
+
+type Build = dyn Fn(&Job) -> Result<SharedSource> + Send + Sync;
+
+struct Recipe<F: ?Sized> {
+    built: OnceLock<SharedSource>,
+    build: F,
+}
+
+impl Lazy {
+    pub fn new(build: impl Fn(&Job) -> Result<SharedSource> + Send + Sync + 'static) -> Self {
+        Self(Arc::new(Recipe { built: OnceLock::new(), build }))
+    }
+
+    pub fn ready(source: SharedSource) -> Self {
+        Self::new(move |_| Ok(source.clone()))
+    }
+
+    pub fn map(
+        &self,
+        wrap: impl Fn(SharedSource, &Job) -> Result<SharedSource> + Send + Sync + 'static,
+    ) -> Self {
+        let inner = self.clone();
+        Self::new(move |job| wrap(inner.get(job)?, job))
+    }
+
+    pub fn get(&self, job: &Job) -> Result<SharedSource> {
+        if let Some(built) = self.0.built.get() {
+            return Ok(built.clone());
+        }
+        let built = (self.0.build)(job)?;
+        Ok(self.0.built.get_or_init(|| built).clone())
+    }
+}

@@ -1,0 +1,94 @@
+//! Cuts a source into batches of about equal work.
+
+use super::source::{Run, Source};
+use crate::{Job, Result};
+
+/// Some vectors, and the room that reading them needs.
+pub(super) struct Span {
+    pub vectors: Run,
+    pub capacity: usize,
+}
+
+/// Cuts `vectors` into spans that cost at most `grain` entries, or are a single vector.
+///
+/// Offsets are probed as the spans are taken, about once each, so that planning needs no memory.
+pub(super) fn cut(
+    mut vectors: Run,
+    grain: u64,
+    vector_cost: u64,
+    capacity: impl Fn(Run) -> Result<u64>,
+) -> impl Iterator<Item = Result<Span>> {
+    let mut len = 16;
+    std::iter::from_fn(move || {
+        let mut may_grow = true;
+        while !vectors.is_empty() {
+            len = len.clamp(1, vectors.len());
+            let run = vectors.start..vectors.start + len;
+            let capacity = match capacity(run.clone()) {
+                Ok(capacity) => capacity,
+                Err(error) => {
+                    vectors = 0..0;
+                    return Some(Err(error));
+                }
+            };
+            let cost = capacity.saturating_add(len as u64 * vector_cost);
+            let fitting = (len as f64 * 0.9 * grain as f64 / cost as f64) as usize;
+            if cost > grain && len > 1 {
+                (len, may_grow) = (fitting, false);
+            } else if may_grow && cost < grain / 2 && len < vectors.len() {
+                len = fitting.clamp(len + 1, len * 64);
+            } else {
+                vectors.start = run.end;
+                return Some(Ok(Span { vectors: run, capacity: capacity as usize }));
+            }
+        }
+        None
+    })
+}
+
+/// Cuts some vectors of `source`.
+pub(super) fn spans<S: Source + ?Sized>(
+    source: &S,
+    vectors: Run,
+    grain: u64,
+) -> impl Iterator<Item = Result<Span>> {
+    cut(vectors, grain, source.info().vector_cost, |run| source.capacity(&[run]))
+}
+
+/// The batches of a pass over all of `source`, and the job with as many threads as have room.
+pub(super) fn stream(source: &dyn Source, job: &Job) -> (Job, impl Iterator<Item = Result<Span>>) {
+    // A pass gains nothing from more memory than this, whatever the budget.
+    const BUDGET: u64 = 256 << 20;
+    // An entry is held as read, as cast and as packed, in buffers that are rounded up.
+    const BYTES_PER_ENTRY: u64 = 32;
+    let info = source.info();
+    let grain = info.grain.min(job.memory() / BYTES_PER_ENTRY).max(1 << 10);
+    (job.within(BUDGET, grain * BYTES_PER_ENTRY), spans(source, 0..info.major, grain))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(256))]
+
+        #[test]
+        fn spans_cover_everything_within_the_grain(
+            lens in prop::collection::vec(prop_oneof![Just(0), 0..10u64, 0..3000u64], 0..400),
+            grain in 1..2000u64,
+        ) {
+            let mut next = 0;
+            for span in cut(0..lens.len(), grain, 1, |run| Ok(lens[run].iter().sum())) {
+                let Span { vectors, capacity } = span.unwrap();
+                prop_assert_eq!(vectors.start, next);
+                prop_assert_eq!(capacity as u64, lens[vectors.clone()].iter().sum::<u64>());
+                prop_assert!(vectors.len() == 1 || (capacity + vectors.len()) as u64 <= grain);
+                next = vectors.end;
+            }
+            prop_assert_eq!(next, lens.len());
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! Reading a matrix into memory.
+
+use super::batch::{Batch, Slots, changed};
+use super::plan::{self, Span};
+use super::source::Source;
+use super::{Matrix, Order};
+use crate::runtime::zeroed;
+use crate::{Job, Result, Value};
+
+/// A matrix in memory, as CSR or CSC. Each vector's indices strictly increase.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Compressed<T> {
+    /// The numbers of rows and columns.
+    pub shape: [usize; 2],
+    /// Whether the vectors are rows or columns.
+    pub order: Order,
+    /// Where each vector starts among the entries, and then their number.
+    pub offsets: Vec<u64>,
+    /// The position of each entry in its vector.
+    pub indices: Vec<u32>,
+    /// The value of each entry.
+    pub values: Vec<T>,
+}
+
+/// A task smaller than this takes no longer than waking a thread for it.
+const MIN_GRAIN: u64 = 1 << 16;
+/// A task this large fills huge pages of its own, so threads don't fault on the same one.
+const MAX_GRAIN: u64 = 1 << 21;
+
+impl Matrix {
+    /// Decodes the matrix, in its own storage order. A value that `T` can't hold is an error.
+    pub fn read<T: Value>(&self, job: &Job) -> Result<Compressed<T>> {
+        let source = &*self.cast(T::DTYPE).source.get(job)?;
+        let info = source.info();
+        let cost = source.capacity(&[0..info.major])? + info.major as u64 * info.vector_cost;
+        let grain = (cost / (4 * job.threads() as u64)).clamp(MIN_GRAIN, MAX_GRAIN);
+        let spans = plan::spans(source, 0..info.major, grain);
+
+        let (lens, indices, values) = if info.exact {
+            let spans = spans.collect::<Result<Vec<_>>>()?;
+            let size = |span: &Span| (span.vectors.len(), span.capacity);
+            assemble(spans, size, job, |span, out| source.read(&[span.vectors], out))?
+        } else {
+            let pieces = job.map("reading", info.major as u64, spans, |span| {
+                Ok((Piece::<T>::read(source, &span)?, span.vectors.len() as u64))
+            })?;
+            let size = |piece: &Piece<T>| (piece.lens.len(), piece.indices.len());
+            assemble(pieces, size, job, |piece, out| Ok(piece.copy_to(out)))?
+        };
+
+        let mut offsets = zeroed(lens.len() + 1)?;
+        for (i, len) in lens.into_iter().enumerate() {
+            offsets[i + 1] = offsets[i] + u64::from(len);
+        }
+        Ok(Compressed { shape: self.shape, order: self.order, offsets, indices, values })
+    }
+}
+
+/// Allocates the result, and has each part, whose numbers of vectors and entries `size` knows,
+/// fill its own stretch.
+fn assemble<P: Send, T: Value>(
+    parts: Vec<P>,
+    size: impl Fn(&P) -> (usize, usize) + Sync,
+    job: &Job,
+    fill: impl Fn(P, Slots) -> Result<usize> + Sync,
+) -> Result<(Vec<u32>, Vec<u32>, Vec<T>)> {
+    let (vectors, entries) = parts.iter().map(&size).fold((0, 0), |a, b| (a.0 + b.0, a.1 + b.1));
+    let mut result = (zeroed(vectors)?, zeroed(entries)?, zeroed::<T>(entries)?);
+    let (mut lens, mut indices, mut values) =
+        (&mut result.0[..], &mut result.1[..], &mut result.2[..]);
+    let tasks = parts.into_iter().map_while(|part| {
+        let (vectors, entries) = size(&part);
+        let out = Slots {
+            lens: lens.split_off_mut(..vectors)?,
+            indices: indices.split_off_mut(..entries)?,
+            values: bytemuck::cast_slice_mut(values.split_off_mut(..entries)?),
+            dtype: T::DTYPE,
+        };
+        Some(Ok((part, out)))
+    });
+    job.run("reading", vectors as u64, tasks, |_, (part, out)| {
+        let (vectors, entries) = (out.lens.len(), out.indices.len());
+        match fill(part, out)? == entries {
+            true => Ok(vectors as u64),
+            false => Err(changed()),
+        }
+    })?;
+    Ok(result)
+}
+
+/// Vectors whose place in the result is not known until all before them have been read.
+struct Piece<T> {
+    lens: Vec<u32>,
+    indices: Vec<u32>,
+    values: Vec<T>,
+}
+
+impl<T: Value> Piece<T> {
+    fn read(source: &dyn Source, span: &Span) -> Result<Self> {
+        let batch = Batch::read(source, span)?;
+        Ok(Self {
+            lens: batch.lens().into(),
+            indices: batch.indices().into(),
+            values: batch.values().into(),
+        })
+    }
+
+    fn copy_to(self, out: Slots) -> usize {
+        out.lens.copy_from_slice(&self.lens);
+        out.indices.copy_from_slice(&self.indices);
+        out.values.copy_from_slice(bytemuck::cast_slice(&self.values));
+        self.indices.len()
+    }
+}

@@ -1,0 +1,160 @@
+//! The ways to choose rows or columns, and the positions that they come to.
+
+use std::ops::{Range, RangeFrom, RangeFull, RangeTo};
+use std::sync::Arc;
+
+use super::{Axis, Matrix};
+use crate::{Error, Result};
+
+/// Some of the rows, or some of the columns. Ranges and lists of positions convert into it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Selection {
+    /// Positions `start..end`, which must all exist.
+    Range {
+        /// The first position.
+        start: usize,
+        /// One past the last position; `None` for the end of the axis.
+        end: Option<usize>,
+    },
+    /// Python's `start:stop:step`: negative bounds count from the end, and are clipped to the axis.
+    Slice {
+        /// Where to start; `None` for the end that `step` leads away from.
+        start: Option<i64>,
+        /// Where to stop, exclusive; `None` to go all the way.
+        stop: Option<i64>,
+        /// Any number but zero.
+        step: i64,
+    },
+    /// Positions in any order, perhaps repeated. Negative ones count from the end.
+    Positions(Vec<i64>),
+    /// One flag for each position.
+    Mask(Vec<bool>),
+    /// Names, each of which must occur just once on the axis.
+    Names(Vec<String>),
+}
+
+impl From<RangeFull> for Selection {
+    fn from(_: RangeFull) -> Self {
+        (0..).into()
+    }
+}
+
+impl From<Range<usize>> for Selection {
+    fn from(Range { start, end }: Range<usize>) -> Self {
+        Self::Range { start, end: Some(end) }
+    }
+}
+
+impl From<RangeFrom<usize>> for Selection {
+    fn from(RangeFrom { start }: RangeFrom<usize>) -> Self {
+        Self::Range { start, end: None }
+    }
+}
+
+impl From<RangeTo<usize>> for Selection {
+    fn from(RangeTo { end }: RangeTo<usize>) -> Self {
+        (0..end).into()
+    }
+}
+
+impl<const N: usize> From<[i64; N]> for Selection {
+    fn from(positions: [i64; N]) -> Self {
+        Self::Positions(positions.into())
+    }
+}
+
+impl FromIterator<usize> for Selection {
+    fn from_iter<I: IntoIterator<Item = usize>>(positions: I) -> Self {
+        Self::Positions(positions.into_iter().map(saturate).collect())
+    }
+}
+
+fn saturate(position: usize) -> i64 {
+    position.try_into().unwrap_or(i64::MAX)
+}
+
+/// Positions that are known to exist.
+#[derive(Clone)]
+pub(super) enum Picks {
+    Range(Range<usize>),
+    List(Arc<Vec<u32>>),
+}
+
+impl Picks {
+    pub fn list(positions: Vec<u32>) -> Self {
+        let first = positions.first().map_or(0, |&first| first as usize);
+        match positions.iter().zip(first..).all(|(&position, next)| position as usize == next) {
+            true => Self::Range(first..first + positions.len()),
+            false => Self::List(positions.into()),
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Range(range) => range.len(),
+            Self::List(list) => list.len(),
+        }
+    }
+
+    pub fn is_all_of(&self, len: usize) -> bool {
+        matches!(self, Self::Range(range) if range.len() == len)
+    }
+}
+
+impl Selection {
+    pub(super) fn resolve(self, matrix: &Matrix, axis: Axis) -> Result<Picks> {
+        let len = matrix.shape[axis as usize];
+        let out_of_range = |position| Error::OutOfRange { axis: axis.name(), position, len };
+        let positions = match self {
+            Self::Range { start, end } => {
+                let end = end.unwrap_or(len.max(start));
+                return match end <= len {
+                    true => Ok(Picks::Range(start.min(end)..end)),
+                    false => Err(out_of_range(saturate(start.max(end - 1)))),
+                };
+            }
+            Self::Slice { start, stop, step } => return slice(start, stop, step, len as i64),
+            Self::Positions(positions) => {
+                let resolve = |position: i64| {
+                    let resolved = if position < 0 { position + len as i64 } else { position };
+                    let exists = (0..len as i64).contains(&resolved);
+                    exists.then_some(resolved as u32).ok_or_else(|| out_of_range(position))
+                };
+                positions.into_iter().map(resolve).collect::<Result<_>>()?
+            }
+            Self::Mask(mask) if mask.len() != len => {
+                return Err(Error::MaskLength { axis: axis.name(), mask: mask.len(), len });
+            }
+            Self::Mask(mask) => (0..len as u32).filter(|&i| mask[i as usize]).collect(),
+            Self::Names(wanted) => match matrix.names(axis) {
+                Some(names) => names.positions(&wanted, axis)?,
+                None if wanted.is_empty() => Vec::new(),
+                None => return Err(Error::Name(format!("the matrix has no {axis} names"))),
+            },
+        };
+        super::check_shape([positions.len(), 0]).map_err(Error::Invalid)?;
+        Ok(Picks::list(positions))
+    }
+}
+
+fn slice(start: Option<i64>, stop: Option<i64>, step: i64, len: i64) -> Result<Picks> {
+    let (low, high) = if step > 0 { (0, len) } else { (-1, len - 1) };
+    let clip = |bound: i64| (if bound < 0 { bound + len } else { bound }).clamp(low, high);
+    let (start, stop, stride) = (start.map(clip), stop.map(clip), step.unsigned_abs() as usize);
+    let narrow = |position| position as u32;
+    Ok(match step {
+        0 => return Err(Error::Invalid("the step of a slice cannot be zero".into())),
+        1 => {
+            let (start, stop) = (start.unwrap_or(low), stop.unwrap_or(high));
+            Picks::Range(start.min(stop) as usize..stop as usize)
+        }
+        2.. => {
+            let positions = start.unwrap_or(low)..stop.unwrap_or(high);
+            Picks::list(positions.step_by(stride).map(narrow).collect())
+        }
+        ..0 => {
+            let positions = stop.unwrap_or(low) + 1..=start.unwrap_or(high);
+            Picks::list(positions.rev().step_by(stride).map(narrow).collect())
+        }
+    })
+}

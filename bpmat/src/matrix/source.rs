@@ -1,0 +1,60 @@
+//! The one thing that a layout, an importer or a view provides: "decode these major vectors".
+
+use std::ops::Range;
+
+use super::batch::Slots;
+use super::subset::Subset;
+use crate::{DType, Result};
+
+/// Consecutive major vectors.
+pub(super) type Run = Range<usize>;
+
+/// Entries in a batch whose stages should all stay in a core's cache.
+pub(super) const GRAIN: u64 = 1 << 17;
+
+/// What callers must know of a source to read it well.
+#[derive(Clone, Copy)]
+pub(super) struct Info {
+    /// The number of vectors.
+    pub major: usize,
+    /// The length of each.
+    pub minor: usize,
+    pub dtype: DType,
+    /// [`Source::capacity`] is just the number of entries, so results can be decoded in place.
+    pub exact: bool,
+    /// [`Source::read_subset`] passes over most of what is not asked for, at no cost.
+    pub seeks: bool,
+    /// The entries in a batch that is worth starting.
+    pub grain: u64,
+    /// What a vector costs even when empty, in entries.
+    pub vector_cost: u64,
+}
+
+impl Info {
+    /// A source that promises nothing.
+    pub fn new([major, minor]: [usize; 2], dtype: DType) -> Self {
+        Self { major, minor, dtype, exact: false, seeks: false, grain: GRAIN, vector_cost: 1 }
+    }
+}
+
+/// Sparse vectors. Whatever is stored, each comes out with strictly increasing indices below
+/// `minor`, or not at all: everything above relies on that.
+pub(super) trait Source: Send + Sync {
+    fn info(&self) -> Info;
+
+    /// The room that reading `runs` needs: at least their number of entries.
+    fn capacity(&self, runs: &[Run]) -> Result<u64>;
+
+    /// Decodes `runs` one after another, and returns the number of entries.
+    fn read(&self, runs: &[Run], out: Slots) -> Result<usize>;
+
+    /// As `read`, but only the entries at indices in `subset`, each with its rank there as its
+    /// index. `out` needs room for those alone.
+    fn read_subset(&self, runs: &[Run], subset: &Subset, out: Slots) -> Result<usize> {
+        subset.filter(self, runs, out)
+    }
+}
+
+pub(super) fn count_vectors(runs: &[Run]) -> usize {
+    runs.iter().map(Run::len).sum()
+}

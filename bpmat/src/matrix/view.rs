@@ -1,0 +1,20 @@
+//! Sources that are made of other sources, and hold no entries themselves.
+
+mod cast;
+mod chain;
+mod select_major;
+mod select_minor;
+mod splice;
+
+pub(super) use cast::cast;
+pub(super) use chain::chain;
+pub(super) use splice::splice;
+
+use super::SharedSource;
+use super::selection::Picks;
+use crate::Result;
+
+/// The cross product of some vectors and some positions in them.
+pub(super) fn select(inner: SharedSource, major: Picks, minor: Picks) -> Result<SharedSource> {
+    select_minor::select(select_major::select(inner, major), minor)
+}

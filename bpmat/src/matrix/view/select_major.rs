@@ -1,0 +1,67 @@
+//! Some of a source's vectors.
+
+use std::sync::Arc;
+
+use crate::Result;
+use crate::matrix::SharedSource;
+use crate::matrix::batch::Slots;
+use crate::matrix::selection::Picks;
+use crate::matrix::source::{Info, Run, Source};
+use crate::matrix::subset::Subset;
+
+pub(super) fn select(inner: SharedSource, picks: Picks) -> SharedSource {
+    match picks.is_all_of(inner.info().major) {
+        true => inner,
+        false => Arc::new(SelectMajor { inner, picks }),
+    }
+}
+
+struct SelectMajor {
+    inner: SharedSource,
+    picks: Picks,
+}
+
+impl SelectMajor {
+    fn translate(&self, runs: &[Run]) -> Vec<Run> {
+        match &self.picks {
+            Picks::Range(range) => {
+                runs.iter().map(|run| range.start + run.start..range.start + run.end).collect()
+            }
+            Picks::List(list) => runs
+                .iter()
+                .flat_map(|run| list[run.clone()].chunk_by(|a, b| a + 1 == *b))
+                .map(|neighbours| neighbours[0] as usize..neighbours[0] as usize + neighbours.len())
+                .collect(),
+        }
+    }
+}
+
+impl Source for SelectMajor {
+    fn info(&self) -> Info {
+        /// Finding a vector, and its first and last blocks, is about this much work.
+        const JUMP: u64 = 128;
+        let inner = self.inner.info();
+        let jump = if matches!(self.picks, Picks::List(_)) { JUMP } else { 0 };
+        Info { major: self.picks.len(), vector_cost: inner.vector_cost + jump, ..inner }
+    }
+
+    fn capacity(&self, runs: &[Run]) -> Result<u64> {
+        // In steps, so that a long list of positions is not copied several times over.
+        const STEP: usize = 1 << 12;
+        if matches!(self.picks, Picks::Range(_)) {
+            return self.inner.capacity(&self.translate(runs));
+        }
+        let steps = runs.iter().flat_map(|run| {
+            run.clone().step_by(STEP).map(|start| start..run.end.min(start + STEP))
+        });
+        steps.map(|step| self.inner.capacity(&self.translate(&[step]))).sum()
+    }
+
+    fn read(&self, runs: &[Run], out: Slots) -> Result<usize> {
+        self.inner.read(&self.translate(runs), out)
+    }
+
+    fn read_subset(&self, runs: &[Run], subset: &Subset, out: Slots) -> Result<usize> {
+        self.inner.read_subset(&self.translate(runs), subset, out)
+    }
+}

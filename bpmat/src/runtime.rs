@@ -1,0 +1,12 @@
+//! Threads, memory and progress: what every layer runs on.
+
+mod buffer;
+mod executor;
+mod job;
+mod pool;
+mod turnstile;
+
+pub(crate) use buffer::{Scratch, zeroed};
+pub(crate) use executor::lock;
+pub use job::{Job, Progress};
+pub(crate) use turnstile::Turnstile;

@@ -1,0 +1,17 @@
+//! Named byte ranges, in files or in memory. The only layer that does I/O on our own formats.
+
+mod blob;
+mod folder;
+mod mapped;
+mod positioned;
+mod sink;
+mod spill;
+mod staging;
+
+pub(crate) use blob::Blob;
+pub(crate) use folder::Folder;
+#[cfg(feature = "hdf5")]
+pub(crate) use folder::open_file;
+pub(crate) use sink::{Appender, MemorySink, Sink};
+pub(crate) use spill::Spill;
+pub(crate) use staging::Staging;

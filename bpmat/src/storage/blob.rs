@@ -1,0 +1,125 @@
+//! Immutable bytes that are read by range.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+use std::io;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::{Error, Result};
+
+/// Where the bytes of a [`Blob`] live. Ranges have been checked against its length.
+pub(super) trait Backend: Send + Sync {
+    /// The bytes of each range. They come as one request so that their waits can overlap.
+    fn read(&self, ranges: &[Range<u64>]) -> Result<Vec<Cow<'_, [u8]>>>;
+
+    /// Copies out bytes that are passing through once.
+    fn read_into(&self, offset: u64, out: &mut [u8]) -> Result<()> {
+        let range = offset..offset + out.len() as u64;
+        out.copy_from_slice(&self.read(&[range])?[0]);
+        Ok(())
+    }
+
+    /// Whether a read costs only the bytes that the caller goes on to look at.
+    fn is_lazy(&self) -> bool {
+        true
+    }
+}
+
+impl Backend for Vec<u8> {
+    fn read(&self, ranges: &[Range<u64>]) -> Result<Vec<Cow<'_, [u8]>>> {
+        Ok(borrow(self, ranges))
+    }
+}
+
+pub(super) fn borrow<'a>(bytes: &'a [u8], ranges: &[Range<u64>]) -> Vec<Cow<'a, [u8]>> {
+    ranges.iter().map(|range| bytes[range.start as usize..range.end as usize].into()).collect()
+}
+
+/// A file, a part of one, or bytes in memory. Cloning shares them.
+#[derive(Clone)]
+pub(crate) struct Blob {
+    backend: Arc<dyn Backend>,
+    path: Arc<Path>,
+    start: u64,
+    len: u64,
+}
+
+impl Blob {
+    pub(super) fn new(path: &Path, len: u64, backend: impl Backend + 'static) -> Self {
+        Self { backend: Arc::new(backend), path: path.into(), start: 0, len }
+    }
+
+    /// Bytes in memory. Errors call them `path`.
+    pub fn in_memory(path: &Path, bytes: Vec<u8>) -> Self {
+        Self::new(path, bytes.len() as u64, bytes)
+    }
+
+    pub fn len(&self) -> u64 {
+        self.len
+    }
+
+    /// Whether a read costs only the bytes that the caller goes on to look at.
+    pub fn is_lazy(&self) -> bool {
+        self.backend.is_lazy()
+    }
+
+    /// An error that blames this file.
+    pub fn damaged(&self, cause: impl Display) -> Error {
+        Error::format(&*self.path, cause)
+    }
+
+    pub fn slice(&self, range: Range<u64>) -> Result<Self> {
+        let range = self.locate(range)?;
+        Ok(Self { start: range.start, len: range.end - range.start, ..self.clone() })
+    }
+
+    pub fn read(&self, range: Range<u64>) -> Result<Cow<'_, [u8]>> {
+        Ok(self.backend.read(&[self.locate(range)?])?.swap_remove(0))
+    }
+
+    /// The bytes of each range, requested together.
+    pub fn read_ranges(
+        &self,
+        ranges: impl Iterator<Item = Range<u64>>,
+    ) -> Result<Vec<Cow<'_, [u8]>>> {
+        let mut located = Vec::with_capacity(ranges.size_hint().0);
+        for range in ranges {
+            located.push(self.locate(range)?);
+        }
+        self.backend.read(&located)
+    }
+
+    pub fn read_into(&self, offset: u64, out: &mut [u8]) -> Result<()> {
+        let range = self.locate(offset..offset.saturating_add(out.len() as u64))?;
+        self.backend.read_into(range.start, out)
+    }
+
+    /// Reads from start to end.
+    pub fn stream(&self) -> impl io::BufRead {
+        io::BufReader::with_capacity(self.len.min(1 << 16) as usize, Stream { blob: self, at: 0 })
+    }
+
+    fn locate(&self, Range { start, end }: Range<u64>) -> Result<Range<u64>> {
+        if start > end || end > self.len {
+            let len = self.len;
+            return Err(self.damaged(format!("cut short: no bytes {start}..{end} among its {len}")));
+        }
+        Ok(self.start + start..self.start + end)
+    }
+}
+
+struct Stream<'a> {
+    blob: &'a Blob,
+    at: u64,
+}
+
+impl io::Read for Stream<'_> {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        let len = (self.blob.len - self.at).min(out.len() as u64) as usize;
+        self.blob.read_into(self.at, &mut out[..len]).map_err(io::Error::other)?;
+        self.at += len as u64;
+        Ok(len)
+    }
+}

@@ -1,0 +1,147 @@
+//! A set of named blobs, as they all were at one moment.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{Mode, OFlags};
+use rustix::io::Errno;
+
+use super::{Blob, mapped, positioned};
+use crate::error::At;
+use crate::runtime::zeroed;
+use crate::{Error, Job, Result};
+
+/// Files up to this size are simply read. Mappings are slower to make, and limited in number.
+const SMALL_FILE: u64 = 16 << 10;
+
+#[derive(Clone)]
+pub(crate) struct Folder {
+    path: PathBuf,
+    blobs: BTreeMap<String, Blob>,
+}
+
+impl Folder {
+    pub fn new(path: &Path, blobs: impl IntoIterator<Item = (String, Blob)>) -> Self {
+        Self { path: path.into(), blobs: blobs.into_iter().collect() }
+    }
+
+    /// Opens those of `names` that the directory has. They stay readable if it is replaced.
+    pub fn open(path: &Path, names: &[&str]) -> Result<Self> {
+        loop {
+            let dir = File::from(
+                rustix::fs::open(path, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())
+                    .at(path)?,
+            );
+            let blobs = open_all(&dir, path, names)?;
+            // A directory that was swapped out meanwhile may have lost files. Take its successor.
+            if dir.metadata().at(path)?.ino() == path.metadata().at(path)?.ino() {
+                return Ok(Self::new(path, blobs));
+            }
+        }
+    }
+
+    /// The same blobs, copied into memory.
+    pub fn load(&self, job: &Job) -> Result<Self> {
+        const STEP: usize = 4 << 20;
+        let mut copies = Vec::new();
+        for (name, blob) in self.iter() {
+            copies.push((name, blob, zeroed::<u8>(blob.len() as usize)?));
+        }
+        let steps = copies.iter_mut().flat_map(|(_, blob, copy)| {
+            copy.chunks_mut(STEP).enumerate().map(|(i, out)| Ok((*blob, (i * STEP) as u64, out)))
+        });
+        job.run("loading", self.bytes(), steps, |_, (blob, offset, out)| {
+            blob.read_into(offset, out).map(|()| out.len() as u64)
+        })?;
+        Ok(Self::in_memory(&self.path, copies.into_iter().map(|(n, _, copy)| (n.into(), copy))))
+    }
+
+    pub fn in_memory(path: &Path, files: impl IntoIterator<Item = (String, Vec<u8>)>) -> Self {
+        let blobs = files.into_iter().map(|(name, bytes)| {
+            let blob = Blob::in_memory(&path.join(&name), bytes);
+            (name, blob)
+        });
+        Self::new(path, blobs)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.blobs.values().map(Blob::len).sum()
+    }
+
+    pub fn get(&self, name: &str) -> Result<&Blob> {
+        self.blobs.get(name).ok_or_else(|| Error::format(self.path.join(name), "missing"))
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &Blob)> {
+        self.blobs.iter().map(|(name, blob)| (name.as_str(), blob))
+    }
+}
+
+fn open_all(dir: &File, dir_path: &Path, names: &[&str]) -> Result<Vec<(String, Blob)>> {
+    let mappable = is_local(dir);
+    let mut blobs = Vec::new();
+    for &name in names {
+        let path = &dir_path.join(name);
+        let mut file = match open_regular(dir, Path::new(name)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
+            opened => opened.at(path)?,
+        };
+        let blob = match file.metadata().at(path)?.len() {
+            len @ ..=SMALL_FILE => {
+                let mut bytes = vec![0; len as usize];
+                file.read_exact(&mut bytes).at(path)?;
+                Blob::in_memory(path, bytes)
+            }
+            _ if mappable => mapped::map(&file, path)?,
+            _ => positioned::open(file, path)?,
+        };
+        blobs.push((name.into(), blob));
+    }
+    Ok(blobs)
+}
+
+/// Opens a file of another program's, which might be rewritten at any time.
+#[cfg_attr(not(feature = "hdf5"), allow(dead_code))]
+pub(crate) fn open_file(path: &Path) -> Result<Blob> {
+    positioned::open(open_regular(rustix::fs::CWD, path).at(path)?, path)
+}
+
+/// Refuses pipes and devices, which could block for ever.
+fn open_regular(dir: impl std::os::fd::AsFd, path: &Path) -> io::Result<File> {
+    let flags = OFlags::RDONLY | OFlags::CLOEXEC | OFlags::NONBLOCK;
+    let file = File::from(rustix::fs::openat(dir, path, flags, Mode::empty())?);
+    match file.metadata()?.file_type() {
+        kind if kind.is_file() => Ok(file),
+        kind if kind.is_dir() => Err(Errno::ISDIR.into()),
+        _ => Err(io::Error::other("not a regular file")),
+    }
+}
+
+#[cfg(target_os = "linux")]
+pub(super) fn is_local(file: &File) -> bool {
+    // The magic numbers of statfs(2). Any other file system may be shared between hosts.
+    const LOCAL: [u32; 9] = [
+        0x0000_ef53, // ext2, ext3, ext4
+        0x5846_5342, // XFS
+        0x9123_683e, // Btrfs
+        0x2fc1_2fc1, // ZFS
+        0xf2f5_2010, // F2FS
+        0xca45_1a4e, // bcachefs
+        0x0102_1994, // tmpfs
+        0x794c_7630, // overlayfs
+        0x7371_7368, // SquashFS
+    ];
+    rustix::fs::fstatfs(file).is_ok_and(|fs| LOCAL.contains(&(fs.f_type as u32)))
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(super) fn is_local(file: &File) -> bool {
+    rustix::fs::fstatfs(file).is_ok_and(|fs| fs.f_flags as u64 & libc::MNT_LOCAL as u64 != 0)
+}

@@ -1,0 +1,194 @@
+//! A directory that is built beside its target, and takes its place whole or not at all.
+//!
+//! For the target `out`, the work area is `.out.partial`. It holds `lock`, the directory `new`,
+//! and, where directories can't be swapped in one step, for a moment the `old` target. The lock
+//! dies with its process, which tells a killed writer's leavings from a live writer's work.
+
+use std::ffi::OsString;
+use std::fs::{self, File, TryLockError};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{CWD, RenameFlags, renameat_with};
+use rustix::io::Errno;
+
+use super::sink::{Appender, FileAppender, Sink};
+use crate::error::At;
+use crate::{Error, Result};
+
+/// Dropping it removes all that it wrote.
+pub(crate) struct Staging {
+    target: PathBuf,
+    area: PathBuf,
+    lock: Option<File>,
+}
+
+impl Staging {
+    /// Claims `target`, and makes its parents.
+    pub fn begin(target: &Path) -> Result<Self> {
+        let target = resolve(target).at(target)?;
+        let (Some(parent), Some(name)) = (target.parent(), target.file_name()) else {
+            return Err(Error::Invalid(format!("cannot write to {}", target.display())));
+        };
+        fs::create_dir_all(parent).at(parent)?;
+        let area = parent.join(OsString::from_iter([".".as_ref(), name, ".partial".as_ref()]));
+        let Some(lock) = claim(&area).at(&target)? else {
+            let reason = format!("another write to {} is under way", target.display());
+            return Err(Error::Exists { path: area, reason });
+        };
+        let staging = Self { target, area, lock: Some(lock) };
+        staging.restore_old();
+        staging.clear()?;
+        Ok(staging)
+    }
+
+    /// The absolute path of the target, with links resolved.
+    pub fn target(&self) -> &Path {
+        &self.target
+    }
+
+    /// The directory that holds the target.
+    pub fn parent(&self) -> &Path {
+        self.area.parent().unwrap_or(&self.area)
+    }
+
+    /// Forgets all that has been written.
+    pub fn clear(&self) -> Result<()> {
+        for leftover in ["new", "old"] {
+            match fs::remove_dir_all(self.area.join(leftover)) {
+                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                removed => removed.at(&self.area)?,
+            }
+        }
+        fs::create_dir(self.area.join("new")).at(&self.target)
+    }
+
+    /// Syncs what was written and moves it to the target, which must be absent or an empty
+    /// directory unless `replace` is set.
+    pub fn commit(self, replace: bool) -> Result<()> {
+        let sync = |path: &Path| File::open(path).and_then(|file| file.sync_all());
+        let new = self.area.join("new");
+        for entry in fs::read_dir(&new).at(&self.target)? {
+            let entry = entry.at(&self.target)?;
+            sync(&entry.path()).at(&self.target.join(entry.file_name()))?;
+        }
+        sync(&new).at(&self.target)?;
+        match replace {
+            true => self.swap(&new),
+            false => fs::rename(&new, &self.target),
+        }
+        .at(&self.target)?;
+        sync(self.parent()).at(self.parent())
+    }
+
+    fn swap(&self, new: &Path) -> io::Result<()> {
+        match renameat_with(CWD, new, CWD, &self.target, RenameFlags::EXCHANGE) {
+            Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => {
+                fs::rename(&self.target, self.area.join("old"))?;
+                fs::rename(new, &self.target)
+            }
+            swapped => Ok(swapped?),
+        }
+    }
+
+    /// Undoes a swap that stopped between its two renames, and tells whether all is well.
+    fn restore_old(&self) -> bool {
+        let old = self.area.join("old");
+        self.target.exists() || !old.exists() || fs::rename(old, &self.target).is_ok()
+    }
+}
+
+impl Sink for Staging {
+    fn create(&self, name: &str) -> Result<Box<dyn Appender + '_>> {
+        let shown = self.target.join(name);
+        let file = File::create_new(self.area.join("new").join(name)).at(&shown)?;
+        Ok(Box::new(FileAppender::new(file, shown)))
+    }
+}
+
+impl Drop for Staging {
+    fn drop(&mut self) {
+        if self.restore_old() {
+            // The lock goes last: once it has, the area may be another writer's.
+            _ = fs::remove_dir_all(self.area.join("new"));
+            _ = fs::remove_dir_all(self.area.join("old"));
+            _ = fs::remove_file(self.area.join("lock"));
+            // NFS keeps a stand-in for an unlinked file until it is closed.
+            self.lock = None;
+            _ = fs::remove_dir(&self.area);
+        }
+    }
+}
+
+fn resolve(path: &Path) -> io::Result<PathBuf> {
+    match path.canonicalize() {
+        Err(error) if error.kind() == ErrorKind::NotFound => std::path::absolute(path),
+        resolved => resolved,
+    }
+}
+
+/// Makes and locks a work area, unless another writer has it.
+fn claim(area: &Path) -> io::Result<Option<File>> {
+    let is_fresh = match fs::create_dir(area) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => false,
+        created => created.map(|()| true)?,
+    };
+    if !area.symlink_metadata()?.is_dir() {
+        return Ok(None);
+    }
+    let path = area.join("lock");
+    let lock = File::options().create(true).append(true).open(&path).inspect_err(|_| {
+        _ = fs::remove_dir(area);
+    })?;
+    let is_ours = match lock.try_lock() {
+        // The last holder may have unlinked the file between our opening and locking it.
+        Ok(()) => path.metadata().is_ok_and(|now| Some(now.ino()) == inode(&lock)),
+        Err(TryLockError::WouldBlock) => false,
+        // Without locks, only making the directory can show that it is ours.
+        Err(TryLockError::Error(_)) => is_fresh,
+    };
+    Ok(is_ours.then_some(lock))
+}
+
+fn inode(file: &File) -> Option<u64> {
+    file.metadata().ok().map(|metadata| metadata.ino())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn entries(dir: &Path) -> Vec<OsString> {
+        fs::read_dir(dir).unwrap().map(|entry| entry.unwrap().file_name()).collect()
+    }
+
+    #[test]
+    fn one_writer_at_a_time_and_nothing_left_behind() {
+        let dir = tempfile::tempdir().unwrap();
+        let target = dir.path().join("out");
+        let first = Staging::begin(&target).unwrap();
+        first.put("file", b"first").unwrap();
+        assert!(matches!(Staging::begin(&target), Err(Error::Exists { .. })));
+        first.commit(false).unwrap();
+
+        let abandoned = Staging::begin(&target).unwrap();
+        abandoned.put("file", b"second").unwrap();
+        assert!(abandoned.commit(false).is_err());
+        assert_eq!(fs::read(target.join("file")).unwrap(), b"first");
+        assert_eq!(entries(dir.path()), ["out"]);
+    }
+
+    #[test]
+    fn a_swap_killed_half_way_is_undone() {
+        let dir = tempfile::tempdir().unwrap();
+        for (part, bytes) in [("old", "kept"), ("new", "lost")] {
+            let part = dir.path().join(".out.partial").join(part);
+            fs::create_dir_all(&part).unwrap();
+            fs::write(part.join("file"), bytes).unwrap();
+        }
+        drop(Staging::begin(&dir.path().join("out")).unwrap());
+        assert_eq!(fs::read(dir.path().join("out/file")).unwrap(), b"kept");
+        assert_eq!(entries(dir.path()), ["out"]);
+    }
+}
