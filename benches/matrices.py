@@ -43,10 +43,20 @@ def main() -> None:
             ("read", "Reading, warm cache", reading.WARM_COLUMNS, reading.warm(data, threads)),
             ("one-thread", "Reading, one thread", reading.WARM_COLUMNS, reading.warm(data, 1)),
             ("write", "Writing to disk", writing.COLUMNS, writing.writes(data, threads, out)),
-            ("write", "Writing to tmpfs", writing.COLUMNS, writing.writes(data, threads, out_in_memory)),
+            (
+                "write",
+                "Writing to tmpfs",
+                writing.COLUMNS,
+                writing.writes(data, threads, out_in_memory),
+            ),
             ("reorder", "Reordering", reorder_columns, writing.reordering(data, threads, out)),
             ("memory", "Memory", writing.MEMORY_COLUMNS, writing.memory(data, threads, out)),
-            ("cold", "Opening and reading, cold cache", reading.COLD_COLUMNS, reading.cold(data, threads)),
+            (
+                "cold",
+                "Opening and reading, cold cache",
+                reading.COLD_COLUMNS,
+                reading.cold(data, threads),
+            ),
         ]
         for section, title, columns, rows in tables:
             if section in args.only:

@@ -14,6 +14,7 @@ from inputs import Inputs, assert_same
 
 import bpmat
 
+STEP = 4 << 20
 COLUMNS = ["Work", "bpmat", "bpcells", "Ratio"]
 MEMORY_COLUMNS = ["Work", "Peak anonymous memory"]
 
@@ -39,7 +40,12 @@ def time_write(write: Callable[[str], Any], out: Path, expected: list[sp.csr_mat
 def writes(inputs: Inputs, threads: int, out: Path) -> Iterator[list[str]]:
     ours, theirs = bpmat.DirMatrix, bpcells.experimental.DirMatrix
     cases = [
-        (f"Import, {kind} h5ad", partial(ours.from_h5ad, path), partial(theirs.from_h5ad, str(path)), 1)
+        (
+            f"Import, {kind} h5ad",
+            partial(ours.from_h5ad, path),
+            partial(theirs.from_h5ad, str(path)),
+            1,
+        )
         for kind, path in (("plain", inputs.plain), ("gzip", inputs.gzip))
     ]
     # On row-major input, bpcells' from_hstack is the one that joins rows.
@@ -53,13 +59,40 @@ def writes(inputs: Inputs, threads: int, out: Path) -> Iterator[list[str]]:
         their_time = time_write(their_write, out, expected) if inputs.is_counts else None
         gain = ratio(our_time, their_time) if their_time else ""
         yield [name, seconds(our_time), seconds(their_time), gain]
+    yield ["The limit: write and sync one copy's bytes", seconds(raw_write(inputs, out)), "", ""]
+
+
+def raw_write(inputs: Inputs, out: Path) -> float:
+    payload = b"".join(file.read_bytes() for file in inputs.directory.iterdir())
+
+    def prepare() -> None:
+        out.unlink(missing_ok=True)
+        os.sync()
+
+    def write(_round: int) -> None:
+        with out.open("wb", buffering=0) as file:
+            for start in range(0, len(payload), STEP):
+                file.write(memoryview(payload)[start : start + STEP])
+                # Starts the write-back, as bpmat does.
+                os.posix_fadvise(file.fileno(), start, STEP, os.POSIX_FADV_DONTNEED)
+            os.fsync(file.fileno())
+
+    def check(_round: int, _result: None) -> None:
+        assert out.stat().st_size == len(payload)
+
+    try:
+        return median_time(write, check, prepare)
+    finally:
+        out.unlink()
 
 
 def reordering(inputs: Inputs, threads: int, out: Path) -> Iterator[list[str]]:
     source, expected = bpmat.DirMatrix(inputs.directory), inputs.matrix.T.tocsr()
     write = partial(bpmat.DirMatrix.from_matrix, source, order="col", threads=threads)
     ours = time_write(write, out, [expected])
-    scipy = median_time(lambda _: inputs.matrix.tocsc(), lambda _, csc: assert_same(csc.T, expected))
+    scipy = median_time(
+        lambda _: inputs.matrix.tocsc(), lambda _, csc: assert_same(csc.T, expected)
+    )
     yield ["Row-major to col-major", seconds(ours), seconds(scipy), ratio(ours, scipy)]
 
 

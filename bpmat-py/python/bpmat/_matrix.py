@@ -114,7 +114,9 @@ class _Packed:
         self._matrix.verify(self._job)
 
     def _describe(self, place: str) -> str:
-        return f"<{self.shape[0]}x{self.shape[1]} {self.order}-major sparse array stored in {place}>"
+        return (
+            f"<{self.shape[0]}x{self.shape[1]} {self.order}-major sparse array stored in {place}>"
+        )
 
 
 class DirMatrix(_Packed):

@@ -19,8 +19,6 @@
 mod avx2;
 mod portable;
 
-use bitpacking::{BitPacker, BitPacker4x};
-
 /// Integers in a block.
 pub const BLOCK: usize = 128;
 /// Bytes in a block of the greatest width.
@@ -84,11 +82,6 @@ pub fn unpack_one(packed: &[u8], position: usize) -> u32 {
     let low = bit / 32 * 4 + lane;
     let bits = (word(low) | word(low + 4) << 32) >> (bit % 32);
     ((bits & ((1 << width) - 1)) as u32).wrapping_add(1)
-}
-
-#[inline(always)]
-fn unpack_raw(packed: &[u8], out: &mut Block) {
-    BitPacker4x::new().decompress(packed, out, (packed.len() / 16) as u8);
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@ use super::batch::{Batch, Slots, changed};
 use super::plan::{self, Span};
 use super::source::Source;
 use super::{Matrix, Order};
-use crate::runtime::zeroed;
+use crate::runtime::{arbitrary, zeroed};
 use crate::{Job, Result, Value};
 
 /// A matrix in memory, as CSR or CSC. Each vector's indices strictly increase.
@@ -65,7 +65,7 @@ fn assemble<P: Send, T: Value>(
     fill: impl Fn(P, Slots) -> Result<usize> + Sync,
 ) -> Result<(Vec<u32>, Vec<u32>, Vec<T>)> {
     let (vectors, entries) = parts.iter().map(&size).fold((0, 0), |a, b| (a.0 + b.0, a.1 + b.1));
-    let mut result = (zeroed(vectors)?, zeroed(entries)?, zeroed::<T>(entries)?);
+    let mut result = (arbitrary(vectors)?, arbitrary(entries)?, arbitrary::<T>(entries)?);
     let (mut lens, mut indices, mut values) =
         (&mut result.0[..], &mut result.1[..], &mut result.2[..]);
     let tasks = parts.into_iter().map_while(|part| {

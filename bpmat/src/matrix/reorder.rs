@@ -13,7 +13,7 @@ use super::spill::{Put, spill};
 use super::subset::Subset;
 use super::{SharedSource, plan, view};
 use crate::dtype::with_dtype;
-use crate::runtime::Scratch;
+use crate::runtime::{Scratch, prefetch};
 use crate::{Job, Result, Value};
 
 /// The size of slab, in entries, that transposes fastest. Larger ones miss the cache more.
@@ -114,7 +114,6 @@ fn transpose<T: Value>(batch: &Batch, minor: usize) -> Result<Batch> {
     let mut cursors = Scratch::<u32>::new(minor)?;
     let mut transposed = Batch::with_capacity(minor, batch.entries(), T::DTYPE)?;
     transposed.append(minor, |Slots { lens, indices, values, .. }| {
-        let (cursors, values) = (&mut *cursors, bytemuck::cast_slice_mut::<u8, T>(values));
         lens.fill(0);
         batch.indices().iter().for_each(|&index| lens[index as usize] += 1);
         let mut start = 0;
@@ -122,14 +121,40 @@ fn transpose<T: Value>(batch: &Batch, minor: usize) -> Result<Batch> {
             *cursor = start;
             start += *len;
         }
-        for (vector, (old_indices, old_values)) in batch.iter::<T>().enumerate() {
-            for (&index, &value) in old_indices.iter().zip(old_values) {
-                let cursor = &mut cursors[index as usize];
-                (indices[*cursor as usize], values[*cursor as usize]) = (vector as u32, value);
-                *cursor += 1;
-            }
-        }
+        scatter::<T>(batch, &mut cursors, indices, bytemuck::cast_slice_mut(values));
         Ok(batch.entries())
     })?;
     Ok(transposed)
+}
+
+/// Moves each entry to the cursor of its index. It takes one band of indices from every vector
+/// before the next, so that the places being written to stay in the cache.
+fn scatter<T: Value>(batch: &Batch, cursors: &mut [u32], indices: &mut [u32], values: &mut [T]) {
+    /// Fewer entries than this are not worth a visit to a vector.
+    const MIN_VISIT: usize = 48;
+    let nonempty = batch.iter::<T>().zip(0..).filter(|((indices, _), _)| !indices.is_empty());
+    let bands = (batch.entries() / batch.lens().len().max(1) / MIN_VISIT).max(1);
+    let band = cursors.len().div_ceil(bands).max(64);
+    let mut move_below = |end: usize, ((from, with), vector): &mut ((&[u32], &[T]), u32)| {
+        let mut moved = 0;
+        for (&index, &value) in from.iter().zip(*with).take_while(|&(&i, _)| (i as usize) < end) {
+            let cursor = &mut cursors[index as usize];
+            (indices[*cursor as usize], values[*cursor as usize]) = (*vector, value);
+            (*cursor, moved) = (*cursor + 1, moved + 1);
+        }
+        (*from, *with) = (&from[moved..], &with[moved..]);
+    };
+    if bands == 1 {
+        return nonempty.for_each(|mut vector| move_below(usize::MAX, &mut vector));
+    }
+    let mut rests: Vec<_> = nonempty.collect();
+    for end in (1..=bands).map(|i| i * band) {
+        for i in 0..rests.len() {
+            if let Some(((indices, values), _)) = rests.get(i + 2) {
+                prefetch(indices, 256);
+                prefetch(values, 256);
+            }
+            move_below(end, &mut rests[i]);
+        }
+    }
 }

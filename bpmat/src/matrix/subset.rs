@@ -23,6 +23,13 @@ struct Word {
     members_before: u32,
 }
 
+impl Word {
+    #[inline(always)]
+    fn rank(self, position: u32) -> u32 {
+        self.members_before + (self.bits & ((1 << (position % 32)) - 1)).count_ones()
+    }
+}
+
 /// The members found among some indices.
 pub(super) struct Hits {
     len: usize,
@@ -100,11 +107,7 @@ impl Subset {
             }
             Picks::List(_) => {
                 let word = self.table[(at / 32).min(self.table.len() - 1)];
-                let below = word.bits & ((1 << (at % 32)) - 1);
-                (
-                    (word.members_before + below.count_ones()) as usize,
-                    word.bits >> (at % 32) & 1 == 1,
-                )
+                (word.rank(position) as usize, word.bits >> (at % 32) & 1 == 1)
             }
         }
     }
@@ -172,6 +175,19 @@ fn find(subset: &Subset, indices: &[u32], hits: &mut Hits) -> usize {
             for rank in candidates {
                 let place = below(list[rank]) as usize;
                 hits.push_if(&mut len, indices[place] == list[rank], rank, place);
+            }
+        }
+        Picks::List(_) if !subset.table.is_empty() => {
+            // Most indices are not members, so only those that are get ranked.
+            let (table, end) = (&subset.table[..], subset.table.len() - 1);
+            let word = |index: u32| table[(index as usize / 32).min(end)];
+            for (place, &index) in indices.iter().enumerate() {
+                hits.places[len % BLOCK] = place as u8;
+                len += (word(index).bits >> (index % 32) & 1) as usize;
+            }
+            for (rank, &place) in hits.ranks.iter_mut().zip(&hits.places[..len]) {
+                let index = indices[usize::from(place)];
+                *rank = word(index).rank(index);
             }
         }
         Picks::List(_) => {

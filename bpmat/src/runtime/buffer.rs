@@ -17,6 +17,35 @@ pub(crate) fn zeroed<T: Pod>(len: usize) -> Result<Vec<T>> {
     Ok(buffer)
 }
 
+/// `len` values of no meaning, for a caller that will overwrite them. Zeroing memory that the
+/// allocator reuses would take a third of the time of a slice.
+pub(crate) fn arbitrary<T: Pod>(len: usize) -> Result<Vec<T>> {
+    let bytes = len as u128 * size_of::<T>() as u128;
+    let mut buffer = Vec::<T>::new();
+    buffer.try_reserve_exact(len).map_err(|_| Error::OutOfMemory { bytes })?;
+    // SAFETY: the capacity is there, and any bits are a `T`. The compiler must assume that the
+    // empty assembly wrote them, so to it they are initialised.
+    unsafe {
+        std::arch::asm!("/* {0} */", in(reg) buffer.as_mut_ptr(), options(nostack, preserves_flags));
+        buffer.set_len(len);
+    }
+    prefer_huge_pages(bytemuck::cast_slice_mut(&mut buffer));
+    Ok(buffer)
+}
+
+/// Hints that the start of `data` will be read soon.
+#[inline(always)]
+pub(crate) fn prefetch<T>(data: &[T], bytes: usize) {
+    #[cfg(target_arch = "x86_64")]
+    for line in (0..size_of_val(data).min(bytes)).step_by(64) {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        // SAFETY: every x86-64 has SSE, and a prefetch can't fault.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(data.as_ptr().wrapping_byte_add(line).cast()) };
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = (data, bytes);
+}
+
 #[cfg(target_os = "linux")]
 fn prefer_huge_pages(buffer: &mut [u8]) {
     const HUGE_PAGE: usize = 2 << 20;
@@ -55,7 +84,7 @@ impl<T: Pod> Scratch<T> {
         let reused = KEPT.with_borrow_mut(|kept| {
             kept.iter().rposition(|words| words.len() == size).map(|i| kept.remove(i))
         });
-        Ok(Self { words: reused.map_or_else(|| zeroed(size), Ok)?, len, element: PhantomData })
+        Ok(Self { words: reused.map_or_else(|| arbitrary(size), Ok)?, len, element: PhantomData })
     }
 
     #[cfg_attr(not(feature = "hdf5"), allow(dead_code))]

@@ -11,7 +11,7 @@ use rustix::io::Errno;
 
 use super::{Blob, mapped, positioned};
 use crate::error::At;
-use crate::runtime::zeroed;
+use crate::runtime::arbitrary;
 use crate::{Error, Job, Result};
 
 /// Files up to this size are simply read. Mappings are slower to make, and limited in number.
@@ -48,7 +48,7 @@ impl Folder {
         const STEP: usize = 4 << 20;
         let mut copies = Vec::new();
         for (name, blob) in self.iter() {
-            copies.push((name, blob, zeroed::<u8>(blob.len() as usize)?));
+            copies.push((name, blob, arbitrary::<u8>(blob.len() as usize)?));
         }
         let steps = copies.iter_mut().flat_map(|(_, blob, copy)| {
             copy.chunks_mut(STEP).enumerate().map(|(i, out)| Ok((*blob, (i * STEP) as u64, out)))

@@ -12,7 +12,7 @@ use rustix::process::{Resource, getrlimit};
 
 use super::blob::{Backend, Blob};
 use crate::error::At;
-use crate::runtime::zeroed;
+use crate::runtime::arbitrary;
 use crate::{Error, Result};
 
 /// Descriptors held by all blobs. Past a quarter of the limit, files are opened for each read.
@@ -61,7 +61,7 @@ impl Backend for Positioned {
     fn read(&self, ranges: &[Range<u64>]) -> Result<Vec<Cow<'_, [u8]>>> {
         self.with_file(|file| {
             let read = |range: &Range<u64>| {
-                let mut bytes = zeroed((range.end - range.start) as usize)?;
+                let mut bytes = arbitrary((range.end - range.start) as usize)?;
                 file.read_exact_at(&mut bytes, range.start).at(&self.path)?;
                 Ok(bytes.into())
             };

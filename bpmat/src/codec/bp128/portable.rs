@@ -2,7 +2,7 @@
 
 use bitpacking::{BitPacker, BitPacker4x};
 
-use super::{BLOCK, Block, Transform, unpack_raw};
+use super::{BLOCK, Block, Transform};
 
 #[inline(always)]
 pub(super) fn pack(block: &Block, transform: Transform, out: &mut [u8]) -> usize {
@@ -26,7 +26,7 @@ pub(super) fn pack(block: &Block, transform: Transform, out: &mut [u8]) -> usize
 
 #[inline(always)]
 pub(super) fn unpack(packed: &[u8], transform: Transform, first: u32, out: &mut Block) {
-    unpack_raw(packed, out);
+    BitPacker4x::new().decompress(packed, out, (packed.len() / 16) as u8);
     match transform {
         Transform::MinusOne => out.iter_mut().for_each(|value| *value = value.wrapping_add(1)),
         Transform::ZigzagDelta => {

@@ -6,6 +6,7 @@ use std::ops::Range;
 use super::Layout;
 use super::array::{Array, element};
 use crate::codec::bp128::{self, BLOCK, Block, Transform};
+use crate::runtime::prefetch;
 use crate::storage::Folder;
 use crate::{DType, Error, Result};
 
@@ -128,6 +129,13 @@ impl Cache {
 }
 
 impl Window<'_> {
+    /// Hints that the first blocks are next.
+    pub fn prefetch(&self) {
+        prefetch(&self.data, 768);
+        prefetch(&self.idx, 128);
+        self.starts.iter().for_each(|starts| prefetch(starts, 128));
+    }
+
     #[inline]
     pub fn packed(&self, block: u64) -> Result<&[u8]> {
         let i = (block - self.first_block) as usize;

@@ -11,6 +11,7 @@ use crate::matrix::batch::Slots;
 use crate::matrix::sort::is_canonical;
 use crate::matrix::source::{Info, Run, Source};
 use crate::matrix::subset::{Hits, Subset};
+use crate::runtime::prefetch;
 use crate::storage::Folder;
 use crate::{DType, Error, Result};
 
@@ -54,6 +55,13 @@ impl Stream {
 }
 
 impl Window<'_> {
+    fn prefetch(&self) {
+        match self {
+            Self::Packed(window) => window.prefetch(),
+            Self::Plain { bytes, .. } => prefetch(bytes, 768),
+        }
+    }
+
     /// Fills `out` with elements of `size` bytes, from `position` on.
     #[inline]
     fn copy(&self, position: u64, size: usize, out: &mut [u8], cache: &mut Cache) -> Result<()> {
@@ -187,6 +195,7 @@ impl Reader {
 
         let (mut vectors, mut written) = (0, 0);
         for (i, (run, range)) in runs.iter().zip(&ranges).enumerate() {
+            indices.get(i + 1).into_iter().chain(vals.get(i + 1)).for_each(Window::prefetch);
             let mut entries = range.start..range.start;
             for number in run.clone() {
                 let end = self.idxptr.integer(&offsets[i], number + 1 - run.start);
