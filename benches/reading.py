@@ -8,10 +8,10 @@ import anndata
 import bpcells.experimental
 import h5py
 import numpy as np
-from harness import evict, median_time, ratio, seconds
-from inputs import Inputs, assert_same
 
 import bpmat
+from harness import evict, median_time, ratio, seconds
+from inputs import Inputs, assert_same
 
 Key = Callable[[int], Any]
 

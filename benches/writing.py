@@ -9,10 +9,10 @@ from typing import Any
 
 import bpcells.experimental
 import scipy.sparse as sp
-from harness import median_time, peak_anonymous_memory, ratio, seconds
-from inputs import Inputs, assert_same
 
 import bpmat
+from harness import median_time, peak_anonymous_memory, ratio, seconds
+from inputs import Inputs, assert_same
 
 STEP = 4 << 20
 COLUMNS = ["Work", "bpmat", "bpcells", "Ratio"]
@@ -73,7 +73,7 @@ def raw_write(inputs: Inputs, out: Path) -> float:
         with out.open("wb", buffering=0) as file:
             for start in range(0, len(payload), STEP):
                 file.write(memoryview(payload)[start : start + STEP])
-                # Starts the write-back, as bpmat does.
+                # Starts the write-back.
                 os.posix_fadvise(file.fileno(), start, STEP, os.POSIX_FADV_DONTNEED)
             os.fsync(file.fileno())
 

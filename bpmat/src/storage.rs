@@ -1,6 +1,7 @@
 //! Named byte ranges, in files or in memory. The only layer that does I/O on our own formats.
 
 mod blob;
+mod file_appender;
 mod folder;
 mod mapped;
 mod positioned;

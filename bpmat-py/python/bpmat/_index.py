@@ -44,7 +44,7 @@ def _selection(index: Any) -> Selection:
     if kind == "b" and array.ndim > 0:
         return flat.view(np.uint8)
     if kind == "u":
-        return np.minimum(flat, _HUGE).astype(np.int64)
+        return np.asarray(np.minimum(flat, _HUGE), np.int64)
     if array.size == 0:
         return np.empty(0, np.int64)
     if kind in "OUT":

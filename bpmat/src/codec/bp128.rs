@@ -1,6 +1,7 @@
 //! Bit packing of 128 integers at one width, in the four-lane layout of Lemire and Boytsov.
 //!
 //! A block of width `B` takes `16 * B` bytes, so the length of a packed block tells its width.
+//! As in BPCells, a block that would need all 32 bits holds its integers untransformed.
 //!
 //! ```
 //! use bpmat::codec::bp128::{self, Block, Transform};
@@ -81,7 +82,7 @@ pub fn unpack_one(packed: &[u8], position: usize) -> u32 {
     let (lane, bit) = (position % 4, position / 4 * width);
     let low = bit / 32 * 4 + lane;
     let bits = (word(low) | word(low + 4) << 32) >> (bit % 32);
-    ((bits & ((1 << width) - 1)) as u32).wrapping_add(1)
+    (bits & ((1 << width) - 1)) as u32 + u32::from(width < 32)
 }
 
 #[cfg(test)]
@@ -91,8 +92,9 @@ mod tests {
     use super::*;
 
     /// The layout as the format describes it, a bit at a time.
-    fn pack_by_bits(stored: &[u32]) -> Vec<u8> {
+    fn pack_by_bits(block: &Block, stored: &Block) -> Vec<u8> {
         let width = stored.iter().map(|v| 32 - v.leading_zeros() as usize).max().unwrap();
+        let stored = if width == 32 { block } else { stored };
         let mut words = vec![0u32; 4 * width];
         for (i, value) in stored.iter().enumerate() {
             for bit in 0..width {
@@ -122,7 +124,7 @@ mod tests {
             });
             let cases = [(Transform::MinusOne, minus_one), (Transform::ZigzagDelta, zigzag)];
             for (transform, stored) in cases {
-                let expected = pack_by_bits(&stored);
+                let expected = pack_by_bits(&block, &stored);
                 for pack in [pack, portable::pack] {
                     let mut packed = [0; MAX_BYTES];
                     let len = pack(&block, transform, &mut packed);
@@ -134,7 +136,7 @@ mod tests {
                     prop_assert_eq!(unpacked, block);
                 }
             }
-            let packed = pack_by_bits(&minus_one);
+            let packed = pack_by_bits(&block, &minus_one);
             prop_assert!((0..BLOCK).all(|i| unpack_one(&packed, i) == block[i]));
         }
     }

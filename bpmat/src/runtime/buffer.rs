@@ -86,11 +86,6 @@ impl<T: Pod> Scratch<T> {
         });
         Ok(Self { words: reused.map_or_else(|| arbitrary(size), Ok)?, len, element: PhantomData })
     }
-
-    #[cfg_attr(not(feature = "hdf5"), allow(dead_code))]
-    pub fn truncate(&mut self, len: usize) {
-        self.len = self.len.min(len);
-    }
 }
 
 impl<T> Drop for Scratch<T> {

@@ -108,7 +108,7 @@ fn open_all(dir: &File, dir_path: &Path, names: &[&str]) -> Result<Vec<(String, 
 }
 
 /// Opens a file of another program's, which might be rewritten at any time.
-#[cfg_attr(not(feature = "hdf5"), allow(dead_code))]
+#[cfg(feature = "hdf5")]
 pub(crate) fn open_file(path: &Path) -> Result<Blob> {
     positioned::open(open_regular(rustix::fs::CWD, path).at(path)?, path)
 }

@@ -1,12 +1,9 @@
 //! Where new blobs are written.
 
-use std::fs::File;
-use std::io::{BufWriter, Write};
-use std::path::PathBuf;
 use std::sync::Mutex;
 
 use crate::Result;
-use crate::error::At;
+
 use crate::runtime::lock;
 
 /// A place to create named blobs.
@@ -56,55 +53,6 @@ impl Appender for MemoryAppender<'_> {
 
     fn finish(self: Box<Self>) -> Result<()> {
         lock(&self.sink.0).push((self.name, self.bytes));
-        Ok(())
-    }
-}
-
-/// Writes a file, and sends it on to the disk as it grows, so that a later sync has little to do.
-pub(super) struct FileAppender {
-    file: BufWriter<File>,
-    path: PathBuf,
-    written: u64,
-    sent: u64,
-}
-
-const WRITE_BACK_STEP: u64 = 4 << 20;
-
-impl FileAppender {
-    /// Errors call the file `path`.
-    pub fn new(file: File, path: PathBuf) -> Self {
-        Self { file: BufWriter::with_capacity(1 << 16, file), path, written: 0, sent: 0 }
-    }
-
-    /// Starts writing the bytes before `end` to the disk, without waiting for it.
-    fn write_back(&mut self, end: u64) {
-        #[cfg(target_os = "linux")]
-        {
-            let fd = std::os::fd::AsRawFd::as_raw_fd(self.file.get_ref());
-            let (start, len) = (self.sent as _, (end - self.sent) as _);
-            // SAFETY: the descriptor is open, and the call touches none of our memory. If it fails,
-            // the sync does the work.
-            unsafe { libc::sync_file_range(fd, start, len, libc::SYNC_FILE_RANGE_WRITE) };
-        }
-        self.sent = end;
-    }
-}
-
-impl Appender for FileAppender {
-    fn append(&mut self, bytes: &[u8]) -> Result<()> {
-        self.file.write_all(bytes).at(&self.path)?;
-        self.written += bytes.len() as u64;
-        let flushed = self.written - self.file.buffer().len() as u64;
-        let whole_steps = flushed - flushed % WRITE_BACK_STEP;
-        if whole_steps > self.sent {
-            self.write_back(whole_steps);
-        }
-        Ok(())
-    }
-
-    fn finish(mut self: Box<Self>) -> Result<()> {
-        self.file.flush().at(&self.path)?;
-        self.write_back(self.written);
         Ok(())
     }
 }

@@ -13,7 +13,8 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 use rustix::io::Errno;
 
-use super::sink::{Appender, FileAppender, Sink};
+use super::file_appender::FileAppender;
+use super::{Appender, Sink};
 use crate::error::At;
 use crate::{Error, Result};
 

@@ -2,7 +2,7 @@
 
 use bitpacking::{BitPacker, BitPacker4x};
 
-use super::{BLOCK, Block, Transform};
+use super::{BLOCK, Block, MAX_BYTES, Transform};
 
 #[inline(always)]
 pub(super) fn pack(block: &Block, transform: Transform, out: &mut [u8]) -> usize {
@@ -21,13 +21,14 @@ pub(super) fn pack(block: &Block, transform: Transform, out: &mut [u8]) -> usize
         }
     }
     let width = 32 - stored.iter().fold(0, |bits, value| bits | value).leading_zeros();
-    BitPacker4x::new().compress(&stored, out, width as u8)
+    BitPacker4x::new().compress(if width == 32 { block } else { &stored }, out, width as u8)
 }
 
 #[inline(always)]
 pub(super) fn unpack(packed: &[u8], transform: Transform, first: u32, out: &mut Block) {
     BitPacker4x::new().decompress(packed, out, (packed.len() / 16) as u8);
     match transform {
+        _ if packed.len() == MAX_BYTES => {}
         Transform::MinusOne => out.iter_mut().for_each(|value| *value = value.wrapping_add(1)),
         Transform::ZigzagDelta => {
             let mut sum = first;

@@ -122,17 +122,17 @@ impl Chunks {
 
     /// The shape of the pieces that are best read whole.
     pub fn tile(&self) -> [usize; 2] {
-        if self.is_raw_row() || self.is_contiguous { [1, 1] } else { self.shape }
+        if self.is_raw() { [1, 1] } else { self.shape }
     }
 
-    fn is_raw_row(&self) -> bool {
-        self.filters.is_empty() && self.shape[0] == 1
+    /// Whether any part of a row of the dataset can be read straight from the file, cheaply.
+    fn is_raw(&self) -> bool {
+        self.filters.is_empty() && (self.is_contiguous || self.shape[0] == 1)
     }
 
     /// Copies `rect` into `out`, as it is stored. Returns `false`, with the job undone, if some of
     /// it was never written.
     pub fn read(&self, [rows, cols]: &Rect, out: &mut [u8]) -> Result<bool> {
-        let (size, stride) = (self.size, self.shape[1]);
         for (chunk_row, chunk_rows, out_row) in split(rows, self.shape[0]) {
             for (chunk_col, chunk_cols, out_col) in split(cols, self.shape[1]) {
                 let number = chunk_row * self.across + chunk_col;
@@ -140,32 +140,36 @@ impl Chunks {
                 else {
                     return Ok(false);
                 };
-                let chunk = self.stored[found];
-                let is_whole = [chunk_rows.len(), chunk_cols.len()] == self.shape;
-                // Rows that are whole on both sides go in one piece.
-                let together = if [stride, cols.len()] == [chunk_cols.len(); 2] {
-                    chunk_rows.len()
-                } else {
-                    1
-                };
-                let is_direct = self.tile() == [1, 1] && self.filters.is_empty();
-                let decoded = (!is_direct).then(|| self.decoded(chunk, !is_whole)).transpose()?;
-                for (i, row) in chunk_rows.clone().enumerate().step_by(together) {
-                    let from = (row * stride + chunk_cols.start) * size;
-                    let to = ((out_row + i) * cols.len() + out_col) * size;
-                    let out = &mut out[to..][..together * chunk_cols.len() * size];
-                    match &decoded {
-                        Some(bytes) => out.copy_from_slice(&bytes[from..][..out.len()]),
-                        None => self
-                            .node
-                            .file
-                            .blob
-                            .read_into(chunk.address.saturating_add(from as u64), out)?,
-                    }
-                }
+                let out = &mut out[(out_row * cols.len() + out_col) * self.size..];
+                self.copy(self.stored[found], &[chunk_rows.clone(), chunk_cols], cols.len(), out)?;
             }
         }
         Ok(true)
+    }
+
+    /// Copies part of a chunk to the start of `out`, whose rows are `width` values long.
+    fn copy(&self, chunk: Chunk, [rows, cols]: &Rect, width: usize, out: &mut [u8]) -> Result<()> {
+        let (size, stride) = (self.size, self.shape[1]);
+        let is_whole = [rows.len(), cols.len()] == self.shape;
+        let is_one_piece = rows.len() == 1 || [stride, width] == [cols.len(); 2];
+        let (step, len) =
+            if is_one_piece { (rows.len(), rows.len() * cols.len()) } else { (1, cols.len()) };
+        let decoded = match self.is_raw() {
+            true => None,
+            false if is_whole && is_one_piece => return self.decode(chunk, &mut out[..len * size]),
+            false => Some(self.decoded(chunk, !is_whole)?),
+        };
+        for (i, row) in rows.clone().enumerate().step_by(step) {
+            let from = (row * stride + cols.start) * size;
+            let out = &mut out[i * width * size..][..len * size];
+            match &decoded {
+                Some(bytes) => out.copy_from_slice(&bytes[from..][..out.len()]),
+                None => {
+                    self.node.file.blob.read_into(chunk.address.saturating_add(from as u64), out)?
+                }
+            }
+        }
+        Ok(())
     }
 
     fn decoded(&self, chunk: Chunk, keep: bool) -> Result<Arc<Scratch<u8>>> {
@@ -174,7 +178,9 @@ impl Chunks {
         {
             return Ok(bytes.clone());
         }
-        let bytes = Arc::new(self.decode(chunk)?);
+        let mut bytes = Scratch::new(self.shape[0] * self.shape[1] * self.size)?;
+        self.decode(chunk, &mut bytes)?;
+        let bytes = Arc::new(bytes);
         if keep {
             let mut cache = lock(&self.cache);
             cache.truncate((CACHE_BYTES / bytes.len()).clamp(1, 256));
@@ -183,26 +189,19 @@ impl Chunks {
         Ok(bytes)
     }
 
-    fn decode(&self, chunk: Chunk) -> Result<Scratch<u8>> {
+    /// Fills `out` with a whole chunk.
+    fn decode(&self, chunk: Chunk, out: &mut [u8]) -> Result<()> {
         let (file, address) = (&self.node.file.blob, chunk.address);
         let stored = file.slice(address..address.saturating_add(chunk.len.into()))?;
         let mut bytes = Scratch::new(chunk.len as usize)?;
         stored.read_into(0, &mut bytes)?;
-
-        let expected = self.shape[0] * self.shape[1] * self.size;
-        let damaged =
-            |cause| self.node.damaged(format!("the chunk at byte {address} is damaged: {cause}"));
         let applied = self.filters.iter().enumerate().filter(|(i, _)| chunk.skipped >> i & 1 == 0);
-        for (i, filter) in applied.rev() {
-            // An earlier filter may have added a checksum.
-            let mut out = Scratch::new(expected + 4 * i)?;
-            let len = filter.undo(&bytes, self.size, &mut out);
-            out.truncate(len.ok_or_else(|| damaged(format!("its {filter:?} filter fails")))?);
-            bytes = out;
-        }
-        match bytes.len() {
-            len if len == expected => Ok(bytes),
-            len => Err(damaged(format!("it holds {len} bytes, not {expected}"))),
+        let applied: Vec<_> = applied.map(|(_, &filter)| filter).collect();
+        match filters::undo(&applied, &bytes, self.size, out)? {
+            true => Ok(()),
+            false => Err(self.node.damaged(format!(
+                "the chunk at byte {address} is damaged: its filters, {applied:?}, can't be undone"
+            ))),
         }
     }
 }

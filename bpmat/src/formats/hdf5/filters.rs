@@ -3,6 +3,7 @@
 use super::{Node, ffi};
 use crate::Result;
 use crate::codec::shuffle::unshuffle;
+use crate::runtime::Scratch;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Filter {
@@ -35,10 +36,27 @@ pub(super) fn pipeline(node: &Node, dataset: &hdf5::Dataset) -> Result<Option<Ve
     Ok(filters.collect::<Result<Vec<_>>>()?.into_iter().collect())
 }
 
+/// Undoes `filters`, the last first. Tells whether that went well and filled `out` exactly.
+pub(super) fn undo(filters: &[Filter], bytes: &[u8], size: usize, out: &mut [u8]) -> Result<bool> {
+    match filters {
+        [] => Ok(bytes.len() == out.len() && {
+            out.copy_from_slice(bytes);
+            true
+        }),
+        [only] => Ok(only.undo(bytes, size, out) == Some(out.len())),
+        [earlier @ .., last] => {
+            // The earlier ones may have added a checksum, or failed to compress.
+            let mut between = Scratch::new(out.len() + out.len() / 8 + 1024)?;
+            let len = last.undo(bytes, size, &mut between);
+            len.map_or(Ok(false), |len| undo(earlier, &between[..len], size, out))
+        }
+    }
+}
+
 impl Filter {
     /// Decodes `bytes`, which hold values of `size` bytes, into `out`. Returns the length, or `None`
     /// if they are damaged or don't fit.
-    pub fn undo(self, bytes: &[u8], size: usize, out: &mut [u8]) -> Option<usize> {
+    fn undo(self, bytes: &[u8], size: usize, out: &mut [u8]) -> Option<usize> {
         match self {
             Self::Gzip => libdeflater::Decompressor::new().zlib_decompress(bytes, out).ok(),
             Self::Shuffle => {

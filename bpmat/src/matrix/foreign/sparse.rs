@@ -44,7 +44,7 @@ pub(crate) fn sparse(
 
     // Neighbouring batches share a tile, and may both decode it. Large batches make that rare.
     let tile = indices.tile()[1].max(values.tile()[1]) as u64;
-    let grain = tile.saturating_mul(4).clamp(GRAIN, 1 << 21);
+    let grain = tile.saturating_mul(8).clamp(GRAIN, 1 << 21);
     let info = Info { grain, ..Info::new([major, minor], values.dtype()) };
     let source = Sparse { offsets, indices, values, info };
     if source.offset(0)? != 0 {

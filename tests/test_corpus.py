@@ -1,0 +1,53 @@
+"""Public files that other tools wrote, against figures that other readers gave."""
+
+import csv
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from bpmat import DirMatrix
+from support import DATA, needs_data
+
+pytestmark = needs_data
+
+
+def expected_rows(folder):
+    if not DATA:
+        return [pytest.param(None, id=folder)]
+    with Path(DATA, "expected.tsv").open() as table:
+        rows = [row for row in csv.DictReader(table, delimiter="\t") if folder in row["path"]]
+    return [pytest.param(row, id=row["path"]) for row in rows]
+
+
+def assert_figures(matrix, expected):
+    entries = matrix[:, :].tocoo()
+    values = entries.data.astype(np.float64)
+    checksum = values @ ((entries.row % 97 + 1) * (entries.col % 89 + 1))
+    assert (*matrix.shape, matrix.nnz) == tuple(
+        int(expected[k]) for k in ["cells", "genes", "nonzeros"]
+    )
+    figures = [float(expected["sum"]), float(expected["checksum"])]
+    np.testing.assert_allclose([values.sum(), checksum], figures, rtol=1e-9, atol=1e-9)
+    first = (matrix.row_names[0], matrix.col_names[0])
+    assert first == (expected["first_cell"], expected["first_gene"])
+
+
+@pytest.mark.parametrize("expected", expected_rows("/h5ad/"))
+def test_h5ad(expected):
+    path = Path(DATA, expected["path"])
+    if expected["cells"] == "no X":
+        with pytest.raises(KeyError, match=f"{path.name}: no matrix"):
+            DirMatrix.from_h5ad(path, "m")
+    else:
+        assert_figures(DirMatrix.from_h5ad(path, "m"), expected)
+
+
+@pytest.mark.parametrize("expected", expected_rows("/bpcells/"))
+def test_bpcells(expected):
+    assert_figures(DirMatrix(Path(DATA, expected["path"])).T, expected)
+
+
+def test_raw_of_anndata_0_5():
+    matrix = DirMatrix.from_h5ad(Path(DATA, "corpus/h5ad/anndata_0.5.0.h5ad"), "m", group="raw/X")
+    assert (matrix.shape, matrix.col_names[0]) == ((700, 765), "HES4")
