@@ -48,14 +48,15 @@ def test_bpcells_writes_the_same_bytes_and_reads_ours(counts):
         np.testing.assert_array_equal(theirs("ours")[:, :].toarray(), counts.toarray())
 
 
-def test_zeros_that_bpcells_stored_are_read_but_not_written():
+def test_zeros_in_a_directory_are_kept():
     theirs = pytest.importorskip("bpcells.experimental").DirMatrix
     counts = sp.csc_matrix((np.array([5, 0, 3], np.uint32), [0, 1, 2], [0, 3]))
     theirs.from_scipy_sparse(counts, "theirs")
     matrix = DirMatrix("theirs")
     assert_same(matrix[:, :], counts)
     assert_same(matrix[[0, 2], :], [[5], [3]])
-    assert (matrix.nnz, DirMatrix.from_matrix(matrix, "ours").nnz) == (3, 2)
+    assert files_of(DirMatrix.from_vstack([matrix], "ours").dir) == files_of("theirs")
+    assert DirMatrix.from_matrix(matrix, "by_row", order="row").nnz == 3
 
 
 def test_a_directory_from_bpcells_opens_and_is_written_again_alike():

@@ -141,6 +141,14 @@ def test_every_kind_of_index(index, names):
     assert (matrix.row_names, matrix.col_names) == (names, ["x", "yy", "z"])
 
 
+def test_a_categorical_index_of_anndata_0_7():
+    with h5py.File(write(np.eye(3)), "a") as file:
+        file["var/symbol"] = np.array([1, 0, 1], "i1")
+        file["var/__categories/symbol"] = ["LYZ", "NKG7"]
+        file["var"].attrs["_index"] = "symbol"
+    assert imported().col_names == ["NKG7", "LYZ", "NKG7"]
+
+
 def test_a_file_that_is_read_only_and_locked():
     path = write(COUNTS)
     hold = (
@@ -187,6 +195,24 @@ def test_a_damaged_chunk(storage):
     Path("a.h5ad").write_bytes(content)
     with pytest.raises(FormatError, match=f"/X/data: the chunk at byte {chunk.byte_offset}"):
         imported()
+
+
+def test_a_damaged_heap_of_strings_does_not_hang():
+    content = bytearray((FIXTURES / "cells.h5ad").read_bytes())
+    heap = content.index(b"GCOL")
+    content[heap + 16 : heap + 32] = bytes(16)
+    Path("a.h5ad").write_bytes(content)
+    with pytest.raises(FormatError, match=r"a\.h5ad: the heap"):
+        imported()
+
+
+def test_a_matrix_linked_from_another_file():
+    with h5py.File("a.h5ad", "w") as file:
+        for name in ["X", "obs"]:
+            file[name] = h5py.ExternalLink(FIXTURES / "cells.h5ad", name)
+    matrix = imported()
+    assert matrix.row_names[-1] == "cell199"
+    assert_same(matrix[:, :], anndata.read_h5ad(FIXTURES / "cells.h5ad").X)
 
 
 def test_files_that_are_not_h5ad():

@@ -1,5 +1,6 @@
 import itertools
 import resource
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bpmat import DirMatrix, MemMatrix
-from support import assert_same, files_of, random_counts, run
+from support import FIXTURES, assert_same, files_of, random_counts, run
 
 STACKS = [(DirMatrix.from_vstack, np.vstack), (DirMatrix.from_hstack, np.hstack)]
 
@@ -92,6 +93,16 @@ def test_names_are_joined_and_checked():
         DirMatrix.from_hstack([], "m")
 
 
+def limit_descriptors():
+    resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
+
+
+def test_hundreds_of_h5ad_files_need_few_descriptors():
+    paths = [shutil.copy(FIXTURES / "cells.h5ad", f"{i}.h5ad") for i in range(400)]
+    run("vstack", *paths, "-o", "all", preexec_fn=limit_descriptors)
+    assert_same(DirMatrix("all")[-200:], DirMatrix(FIXTURES / "cells.bpcells")[:])
+
+
 @pytest.mark.parametrize("command", ["vstack", "hstack"])
 def test_thousands_of_inputs_need_few_descriptors(command):
     # Large enough to be mapped, and one of them in the other order.
@@ -101,10 +112,7 @@ def test_thousands_of_inputs_need_few_descriptors(command):
     for name, part in zip("ab", parts, strict=True):
         DirMatrix.from_scipy_sparse(part, name)
 
-    def limit():
-        resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
-
-    run(command, *"ab" * 1000, "-o", "all", preexec_fn=limit)
+    run(command, *"ab" * 1000, "-o", "all", preexec_fn=limit_descriptors)
     stacked = DirMatrix("all")
     assert stacked.nnz == 2000 * parts[0].nnz
     assert_same(stacked[-120:, -120:], parts[1])

@@ -54,16 +54,18 @@ pub type Arrays<'py> = (Bound<'py, PyAny>, Bound<'py, PyAny>, Bound<'py, PyAny>,
 
 /// Hands the arrays to NumPy. SciPy wants one signed type for both kinds of index, so only a matrix
 /// that outgrows 32 bits is copied.
-pub fn arrays<T: Element>(py: Python, matrix: Compressed<T>) -> Arrays {
+pub fn arrays<T: Element>(py: Python, matrix: Compressed<T>) -> PyResult<Arrays> {
     let Compressed { shape: [rows, cols], offsets, indices, values, .. } = matrix;
     let (indices, offsets) = if rows.max(cols).max(values.len()) <= i32::MAX as usize {
         let offsets = offsets.iter().map(|&offset| offset as i32).collect();
         (array(py, bytemuck::cast_vec::<_, i32>(indices)), array::<i32>(py, offsets))
     } else {
-        let indices = py.detach(|| indices.into_iter().map(i64::from).collect());
-        (array::<i64>(py, indices), array(py, bytemuck::cast_vec::<_, i64>(offsets)))
+        (
+            array(py, indices).call_method1("astype", ("int64",))?,
+            array(py, bytemuck::cast_vec::<_, i64>(offsets)),
+        )
     };
-    (array(py, values), indices, offsets, (rows, cols))
+    Ok((array(py, values), indices, offsets, (rows, cols)))
 }
 
 fn array<T: Element>(py: Python, values: Vec<T>) -> Bound<PyAny> {

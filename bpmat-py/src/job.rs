@@ -82,7 +82,8 @@ struct Watch {
 
 impl Watch {
     fn poll(&mut self, progress: Progress) -> ControlFlow<()> {
-        if self.polled.elapsed() >= POLL {
+        // The end of a stage may be the last chance to stop.
+        if self.polled.elapsed() >= POLL || progress.done == progress.total {
             self.raised = Python::attach(|py| self.update(py, progress)).err();
             self.polled = Instant::now();
         }

@@ -89,11 +89,11 @@ impl Matrix {
     ) -> PyResult<Arrays<'py>> {
         let (py, rows, cols) = (rows.py(), convert::selection(rows)?, convert::selection(cols)?);
         let select = || self.0.select(rows, cols);
-        Ok(match self.0.dtype() {
+        match self.0.dtype() {
             DType::U32 => convert::arrays::<u32>(py, job.run(py, |job| select()?.read(job))?),
             DType::F32 => convert::arrays::<f32>(py, job.run(py, |job| select()?.read(job))?),
             _ => convert::arrays::<f64>(py, job.run(py, |job| select()?.read(job))?),
-        })
+        }
     }
 
     fn write(

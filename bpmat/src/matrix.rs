@@ -43,8 +43,6 @@ pub struct Matrix {
     names: [Option<Names>; 2],
     /// The files and directories that it reads, which a write must not replace.
     inputs: Arc<[PathBuf]>,
-    /// Stored zeros mean something, as a distance of zero does, so writing keeps them.
-    keeps_zeros: bool,
 }
 
 impl Matrix {
@@ -57,24 +55,11 @@ impl Matrix {
     }
 
     fn new(source: Lazy, shape: [usize; 2], order: Order, dtype: DType) -> Self {
-        Self {
-            source,
-            shape,
-            order,
-            dtype,
-            names: [None, None],
-            inputs: Arc::default(),
-            keeps_zeros: false,
-        }
+        Self { source, shape, order, dtype, names: [None, None], inputs: Arc::default() }
     }
 
     pub(crate) fn reading(self, input: PathBuf) -> Self {
         Self { inputs: [input].into(), ..self }
-    }
-
-    /// This matrix, marked so that writing it keeps its stored zeros, as a graph of distances needs.
-    pub fn keeping_zeros(self) -> Self {
-        Self { keeps_zeros: true, ..self }
     }
 
     /// The numbers of rows and columns.

@@ -6,7 +6,7 @@ mod job;
 mod pool;
 mod turnstile;
 
-pub(crate) use buffer::{Scratch, arbitrary, prefetch, zeroed};
+pub(crate) use buffer::{Scratch, arbitrary, copied, prefetch, zeroed};
 pub(crate) use executor::lock;
 pub use job::{Job, Progress};
 pub(crate) use turnstile::Turnstile;

@@ -11,8 +11,8 @@ mod staging;
 
 pub(crate) use blob::Blob;
 pub(crate) use folder::Folder;
-#[cfg(feature = "hdf5")]
-pub(crate) use folder::open_file;
 pub(crate) use sink::{Appender, MemorySink, Sink};
 pub(crate) use spill::Spill;
 pub(crate) use staging::Staging;
+#[cfg(feature = "hdf5")]
+pub(crate) use {folder::open_file, positioned::Identity};

@@ -123,7 +123,7 @@ class DirMatrix(_Packed):
     """A BPCells matrix directory, read as it is sliced.
 
     The `from_*` functions write one. They store uint32 if every value is a whole number that fits,
-    else float32 or float64, whichever first holds every value exactly, and drop stored zeros. A
+    else float32 or float64, whichever first holds every value exactly. A
     failed write leaves what was there. All take these keyword arguments:
 
     overwrite

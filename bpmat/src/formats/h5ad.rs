@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::hdf5::Node;
-use crate::matrix::foreign;
+use crate::matrix::foreign::{self, Zeros};
 use crate::{Axis, Error, Matrix, Names, Order, Result};
 
 /// Opens one matrix of an h5ad file, with its cell and gene names. Nothing is read in bulk until
@@ -31,14 +31,13 @@ pub fn open_matrix(path: impl AsRef<Path>, group: &str) -> Result<Matrix> {
         let found = if found.is_empty() { "no X, raw/X or layers" } else { &found };
         return Err(Error::Name(format!("{path}: no matrix at {group:?}; the file has {found}")));
     };
-    let mut matrix =
-        if node.is_group() { sparse(&node)? } else { foreign::dense(node.numbers(2)?)? };
-
     let (home, frames) = frames(node.name());
-    if frames[0].is_some() && frames[0] == frames[1] {
-        // A graph, in which a distance of zero is still a neighbour.
-        matrix = matrix.keeping_zeros();
-    }
+    // In a graph, a distance of zero is still a neighbour.
+    let is_graph = frames[0].is_some() && frames[0] == frames[1];
+    let mut matrix = match node.is_group() {
+        true => sparse(&node, if is_graph { Zeros::Keep } else { Zeros::Drop })?,
+        false => foreign::dense(node.numbers(2)?)?,
+    };
     for (axis, frame) in [Axis::Row, Axis::Col].into_iter().zip(frames) {
         if let Some(frame) = frame
             && let Some(frame) = find(&root, &format!("{home}/{frame}"))?
@@ -94,7 +93,7 @@ fn frames(matrix: &str) -> (String, [Option<&'static str>; 2]) {
     (home.join("/"), frames)
 }
 
-fn sparse(group: &Node) -> Result<Matrix> {
+fn sparse(group: &Node, zeros: Zeros) -> Result<Matrix> {
     let (encoding, shape) = match group.text_attribute("h5sparse_format")? {
         Some(format) => (Some(format), group.shape_attribute("h5sparse_shape")?),
         None => (group.text_attribute("encoding-type")?, group.shape_attribute("shape")?),
@@ -111,7 +110,7 @@ fn sparse(group: &Node) -> Result<Matrix> {
     };
     let shape = shape.ok_or_else(|| group.damaged("has no shape attribute"))?;
     let list = |name| group.get(name)?.numbers(1);
-    foreign::sparse(shape, order, list("indptr")?, list("indices")?, list("data")?)
+    foreign::sparse(shape, order, zeros, list("indptr")?, list("indices")?, list("data")?)
 }
 
 /// The index of `obs` or `var`. Before anndata 0.7, a frame was a list of records.
@@ -119,23 +118,26 @@ fn index(frame: &Node) -> Result<Names> {
     if !frame.is_group() {
         return frame.strings();
     }
-    let name = frame.text_attribute("_index")?;
-    labels(&frame.get(name.as_deref().unwrap_or("_index"))?)
+    let name = frame.text_attribute("_index")?.unwrap_or_else(|| "_index".into());
+    let column = frame.get(&name)?;
+    if let Some(codes) = column.find("codes")? {
+        categorical_labels(&codes, &column.get("categories")?)
+    } else if let Some(categories) = frame.find(&format!("__categories/{name}"))? {
+        // As anndata 0.7 has it.
+        categorical_labels(&column, &categories)
+    } else if column.is_group() {
+        // A nullable column, whose missing values are empty.
+        plain_labels(&column.get("values")?)
+    } else {
+        plain_labels(&column)
+    }
 }
 
-/// A column as text, with an empty name where a value is missing.
-fn labels(column: &Node) -> Result<Names> {
-    if !column.is_group() {
-        return plain_labels(column);
-    }
-    let Some(codes) = column.find("codes")? else {
-        // A nullable column.
-        return plain_labels(&column.get("values")?);
-    };
-    let (categories, list) = (plain_labels(&column.get("categories")?)?, codes.numbers(1)?);
-    Ok(Names::new(list.shape()[1], move |visit| {
+fn categorical_labels(codes: &Node, categories: &Node) -> Result<Names> {
+    let (categories, codes) = (plain_labels(categories)?, codes.numbers(1)?);
+    Ok(Names::new(codes.shape()[1], move |visit| {
         let categories = categories.to_vec()?;
-        foreign::for_each_integer(&*list, |code| match categories.get(code as usize) {
+        foreign::for_each_integer(&*codes, |code| match categories.get(code as usize) {
             Some(category) => visit(category),
             None if code == -1 => visit(""),
             None => Err(codes.damaged(format!("there is no category {code}"))),

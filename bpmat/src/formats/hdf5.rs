@@ -3,9 +3,11 @@
 //! libhdf5 runs on one thread, so it is asked only where things are. Numbers are then read and
 //! inflated by whichever thread wants them.
 
+mod chunk_cache;
 mod chunks;
 mod ffi;
 mod filters;
+mod heap;
 mod numbers;
 mod strings;
 
@@ -14,48 +16,68 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::error::At;
-use crate::storage::{self, Blob};
+use crate::storage::{self, Blob, Identity};
 use crate::{Error, Result};
 
-/// A group or a dataset, which knows its file and its place there, for errors.
+/// An open group or dataset.
 #[derive(Clone)]
 pub(super) struct Node {
+    library: hdf5::File,
+    place: Place,
+}
+
+/// Where a node is. It holds nothing of libhdf5's open, so that thousands of files can be stacked.
+#[derive(Clone)]
+struct Place {
     file: Arc<File>,
     /// Without a leading slash.
     name: String,
 }
 
 struct File {
-    library: hdf5::File,
     blob: Blob,
     path: PathBuf,
+    identity: Identity,
+}
+
+impl Place {
+    fn open(&self) -> Result<Node> {
+        let File { blob, path, identity } = &*self.file;
+        ffi::prepare();
+        // Many cluster file systems have no locks, and reading needs none.
+        let library =
+            hdf5::File::with_options().with_fapl(|access| access.file_locking(false)).open(path);
+        identity.check(&path.metadata().at(path)?, path)?;
+        let library =
+            library.map_err(|error| blob.damaged(format!("not a readable HDF5 file: {error}")))?;
+        Ok(Node { library, place: self.clone() })
+    }
+
+    fn damaged(&self, cause: impl Display) -> Error {
+        self.file.blob.damaged(format!("/{}: {cause}", self.name))
+    }
 }
 
 impl Node {
     /// The root group of a file.
     pub fn open(path: &Path) -> Result<Self> {
         let path = path.canonicalize().at(path)?;
-        let blob = storage::open_file(&path)?;
-        ffi::register_zstd();
-        // Many cluster file systems have no locks, and reading needs none.
-        let library =
-            hdf5::File::with_options().with_fapl(|access| access.file_locking(false)).open(&path);
-        let library =
-            library.map_err(|error| blob.damaged(format!("not a readable HDF5 file: {error}")))?;
-        Ok(Self { file: Arc::new(File { library, blob, path }), name: String::new() })
+        let identity = Identity::of(&path.metadata().at(&path)?);
+        let file = Arc::new(File { blob: storage::open_file(&path)?, path, identity });
+        Place { file, name: String::new() }.open()
     }
 
     /// The absolute path of the file.
     pub fn path(&self) -> &Path {
-        &self.file.path
+        &self.place.file.path
     }
 
     pub fn name(&self) -> &str {
-        &self.name
+        &self.place.name
     }
 
     pub fn damaged(&self, cause: impl Display) -> Error {
-        self.file.blob.damaged(format!("/{}: {cause}", self.name))
+        self.place.damaged(cause)
     }
 
     fn check<T>(&self, result: hdf5::Result<T>) -> Result<T> {
@@ -67,7 +89,7 @@ impl Node {
         let mut node = self.clone();
         for step in path.split('/').filter(|step| !step.is_empty()) {
             let name = node.child_name(step);
-            match node.members()?.into_iter().find(|member| member.name == name) {
+            match node.members()?.into_iter().find(|member| member.name() == name) {
                 Some(member) => node = member,
                 None => return Ok(None),
             }
@@ -79,16 +101,24 @@ impl Node {
         self.find(path)?.ok_or_else(|| self.damaged(format!("has no member {path:?}")))
     }
 
+    /// The bytes of the file that `object` is in, which a link may have made another one.
+    fn blob_of(&self, object: &hdf5::Location) -> Result<Blob> {
+        match object.filename() {
+            name if name == self.library.filename() => Ok(self.place.file.blob.clone()),
+            name => storage::open_file(name.as_ref()),
+        }
+    }
+
     fn child_name(&self, name: &str) -> String {
-        if self.name.is_empty() { name.into() } else { format!("{}/{name}", self.name) }
+        if self.name().is_empty() { name.into() } else { format!("{}/{name}", self.name()) }
     }
 
     fn group(&self) -> hdf5::Result<hdf5::Group> {
-        self.file.library.group(&format!("/{}", self.name))
+        self.library.group(&format!("/{}", self.name()))
     }
 
     fn dataset(&self) -> Result<hdf5::Dataset> {
-        self.check(self.file.library.dataset(&self.name))
+        self.check(self.library.dataset(&self.place.name))
     }
 
     pub fn is_group(&self) -> bool {
@@ -98,7 +128,10 @@ impl Node {
     /// The members of a group. A dataset has none.
     pub fn members(&self) -> Result<Vec<Self>> {
         let Ok(group) = self.group() else { return self.dataset().map(|_| Vec::new()) };
-        let member = |name: &String| Self { file: self.file.clone(), name: self.child_name(name) };
+        let member = |name: &String| {
+            let place = Place { file: self.place.file.clone(), name: self.child_name(name) };
+            Self { library: self.library.clone(), place }
+        };
         Ok(self.check(group.member_names())?.iter().map(member).collect())
     }
 

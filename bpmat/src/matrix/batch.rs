@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::plan::Span;
 use super::source::{Run, Source};
-use crate::dtype::with_dtype;
+
 use crate::runtime::Scratch;
 use crate::{DType, Error, Result, Value};
 
@@ -130,32 +130,4 @@ impl Batch {
             (&indices[entries.clone()], &values[entries])
         })
     }
-
-    pub fn drop_zeros(&mut self) {
-        with_dtype!(self.dtype, T => self.drop_zeros_of::<T>());
-    }
-
-    fn drop_zeros_of<T: Value>(&mut self) {
-        if !has_zero(self.values::<T>()) {
-            return;
-        }
-        let values: &mut [T] = bytemuck::cast_slice_mut(&mut self.values);
-        let indices = &mut *self.indices;
-        let (mut end, mut kept) = (0, 0);
-        for len in &mut self.lens[..self.vectors] {
-            let (start, before) = (end, kept);
-            end += *len as usize;
-            for i in start..end {
-                (indices[kept], values[kept]) = (indices[i], values[i]);
-                kept += usize::from(values[i] != T::zeroed());
-            }
-            *len = (kept - before) as u32;
-        }
-        self.entries = kept;
-    }
-}
-
-#[multiversion::multiversion(targets("x86_64+avx2"))]
-fn has_zero<T: Value>(values: &[T]) -> bool {
-    values.iter().fold(0, |found, &value| found | u32::from(value == T::zeroed())) != 0
 }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 pub use buffer::Buffer;
 pub(crate) use dense::dense;
-pub(crate) use sparse::sparse;
+pub(crate) use sparse::{Zeros, sparse};
 
 use super::{Matrix, Order};
 use crate::dtype::{self, with_dtype};
@@ -65,7 +65,7 @@ pub(crate) fn for_each_integer(
 impl Matrix {
     /// Wraps the three arrays of a CSR or CSC matrix, as SciPy has them.
     ///
-    /// They are checked as they are read. Indices may be out of order, and repeats are summed.
+    /// They are checked as they are read. Indices are sorted, repeats summed and zeros dropped.
     ///
     /// ```
     /// use bpmat::{Job, Matrix, Order};
@@ -88,7 +88,7 @@ impl Matrix {
                 let shape = [1, buffer.len()];
                 Arc::new(buffer.shaped(name, shape)) as _
             });
-        sparse(shape, order, offsets, indices, values)
+        sparse(shape, order, Zeros::Drop, offsets, indices, values)
     }
 
     /// Wraps a dense matrix, whose `values` lie in the given order.

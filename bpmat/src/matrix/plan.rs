@@ -57,13 +57,11 @@ pub(super) fn spans<S: Source + ?Sized>(
 
 /// The batches of a pass over all of `source`, and the job with as many threads as have room.
 pub(super) fn stream(source: &dyn Source, job: &Job) -> (Job, impl Iterator<Item = Result<Span>>) {
-    // A pass gains nothing from more memory than this, whatever the budget.
-    const BUDGET: u64 = 256 << 20;
-    // An entry is held as read, as cast and as packed, in buffers that are rounded up.
-    const BYTES_PER_ENTRY: u64 = 32;
+    // An entry is held as read, as cast and as packed.
+    const BYTES_PER_ENTRY: u64 = 20;
     let info = source.info();
     let grain = info.grain.min(job.memory() / BYTES_PER_ENTRY).max(1 << 10);
-    (job.within(BUDGET, grain * BYTES_PER_ENTRY), spans(source, 0..info.major, grain))
+    (job.streaming().within_memory(grain * BYTES_PER_ENTRY), spans(source, 0..info.major, grain))
 }
 
 #[cfg(test)]

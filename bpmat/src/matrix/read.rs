@@ -2,9 +2,9 @@
 
 use super::batch::{Batch, Slots, changed};
 use super::plan::{self, Span};
-use super::source::Source;
+use super::source::{Info, Source};
 use super::{Matrix, Order};
-use crate::runtime::{arbitrary, zeroed};
+use crate::runtime::{arbitrary, copied, zeroed};
 use crate::{Job, Result, Value};
 
 /// A matrix in memory, as CSR or CSC. Each vector's indices strictly increase.
@@ -32,7 +32,7 @@ impl Matrix {
     pub fn read<T: Value>(&self, job: &Job) -> Result<Compressed<T>> {
         let source = &*self.cast(T::DTYPE).source.get(job)?;
         let info = source.info();
-        let cost = source.capacity(&[0..info.major])? + info.major as u64 * info.vector_cost;
+        let cost = capacity(source, job)? + info.major as u64 * info.vector_cost;
         let grain = (cost / (4 * job.threads() as u64)).clamp(MIN_GRAIN, MAX_GRAIN);
         let spans = plan::spans(source, 0..info.major, grain);
 
@@ -54,6 +54,20 @@ impl Matrix {
         }
         Ok(Compressed { shape: self.shape, order: self.order, offsets, indices, values })
     }
+}
+
+/// The capacity of all of `source`. Where looking up scattered vectors means waiting for each, the
+/// waits are shared among the threads, and leave the offsets in the system's cache.
+fn capacity(source: &dyn Source, job: &Job) -> Result<u64> {
+    const STEP: usize = 64;
+    let Info { major, exact, seeks, vector_cost, .. } = source.info();
+    if seeks || !exact || vector_cost == 1 {
+        return source.capacity(&[0..major]);
+    }
+    let steps = (0..major).step_by(STEP).map(|start| Ok(start..major.min(start + STEP)));
+    let parts =
+        job.map("seeking", major as u64, steps, |run| Ok((source.capacity(&[run])?, STEP as u64)))?;
+    Ok(parts.into_iter().sum())
 }
 
 /// Allocates the result, and has each part, whose numbers of vectors and entries `size` knows,
@@ -99,9 +113,9 @@ impl<T: Value> Piece<T> {
     fn read(source: &dyn Source, span: &Span) -> Result<Self> {
         let batch = Batch::read(source, span)?;
         Ok(Self {
-            lens: batch.lens().into(),
-            indices: batch.indices().into(),
-            values: batch.values().into(),
+            lens: copied(batch.lens())?,
+            indices: copied(batch.indices())?,
+            values: copied(batch.values())?,
         })
     }
 

@@ -27,10 +27,12 @@ pub(super) fn reorder(source: SharedSource, job: &Job) -> Result<SharedSource> {
 
     // An entry is held as read, as transposed and as packed.
     let bytes_per_entry = 4 * (4 + info.dtype.size() as u64);
-    let job = &job.within(u64::MAX, GOOD_SLAB * bytes_per_entry);
+    let job = &job.within_memory(GOOD_SLAB * bytes_per_entry);
     let affordable = job.memory() / job.threads() as u64 / bytes_per_entry;
     let wanted = GOOD_SLAB.max(64 * major.min(minor)).max(entries / 512);
-    let slab = wanted.min(affordable).clamp(1 << 10, 1 << 30);
+    // Below this, whatever the budget, the slabs' offsets would outweigh their entries.
+    let least = (16 * major.min(minor)).clamp(1 << 10, GOOD_SLAB);
+    let slab = wanted.min(affordable).clamp(least, 1 << 30);
 
     if minor <= major || minor <= slab / 32 {
         let slabs = plan::spans(&*source, 0..info.major, slab).map(|span| Ok(span?.vectors));

@@ -68,8 +68,8 @@ impl Matrix {
             sources.iter().map(|source| source.get(job)).collect::<Result<_>>().map(stack)
         });
         let inputs = parts.iter().flat_map(|part| part.inputs.iter().cloned()).collect();
-        let keeps_zeros = parts.iter().any(|part| part.keeps_zeros);
-        Ok(Self { source, shape, order, dtype, names, inputs, keeps_zeros })
+
+        Ok(Self { source, shape, order, dtype, names, inputs })
     }
 }
 

@@ -33,6 +33,13 @@ pub(crate) fn arbitrary<T: Pod>(len: usize) -> Result<Vec<T>> {
     Ok(buffer)
 }
 
+/// `to_vec`, with an error instead of an abort.
+pub(crate) fn copied<T: Pod>(values: &[T]) -> Result<Vec<T>> {
+    let mut copy = arbitrary(values.len())?;
+    copy.copy_from_slice(values);
+    Ok(copy)
+}
+
 /// Hints that the start of `data` will be read soon.
 #[inline(always)]
 pub(crate) fn prefetch<T>(data: &[T], bytes: usize) {

@@ -101,10 +101,15 @@ impl Job {
         self.clone().with_tmp_dir(self.tmp_dir.as_deref().unwrap_or(dir))
     }
 
-    /// This job on as many threads as `budget` has room for, at `per_thread` bytes each.
-    pub(crate) fn within(&self, budget: u64, per_thread: u64) -> Self {
-        let room = budget.min(self.memory()) / per_thread.max(1);
+    /// This job on as many threads as its memory has room for, at `per_thread` bytes each.
+    pub(crate) fn within_memory(&self, per_thread: u64) -> Self {
+        let room = self.memory() / per_thread.max(1);
         self.clone().with_threads(room.clamp(1, self.threads() as u64) as usize)
+    }
+
+    /// This job for a single pass, which by default makes do with less memory than a sort.
+    pub(crate) fn streaming(&self) -> Self {
+        self.clone().with_memory(self.memory.unwrap_or(256 << 20))
     }
 
     pub(crate) fn report(&self, progress: Progress) -> Result<()> {

@@ -24,10 +24,21 @@ struct Positioned {
     identity: Identity,
 }
 
-type Identity = (u64, u64, i64, i64);
+/// Tells a file from any other that has been at its path.
+#[derive(PartialEq)]
+pub(crate) struct Identity(u64, u64, i64, i64);
 
-fn identity(metadata: &Metadata) -> Identity {
-    (metadata.ino(), metadata.len(), metadata.mtime(), metadata.mtime_nsec())
+impl Identity {
+    pub fn of(metadata: &Metadata) -> Self {
+        Self(metadata.ino(), metadata.len(), metadata.mtime(), metadata.mtime_nsec())
+    }
+
+    pub fn check(&self, now: &Metadata, path: &Path) -> Result<()> {
+        match *self == Self::of(now) {
+            true => Ok(()),
+            false => Err(Error::format(path, "replaced since it was opened")),
+        }
+    }
 }
 
 pub(super) fn open(file: File, path: &Path) -> Result<Blob> {
@@ -40,7 +51,7 @@ fn open_within(allowed: u64, file: File, path: &Path) -> Result<Blob> {
     let absolute = std::path::absolute(path).at(path)?;
     let has_room = HELD.fetch_update(Relaxed, Relaxed, |held| (held < allowed).then_some(held + 1));
     let held = has_room.is_ok().then_some(file);
-    let backend = Positioned { held, path: absolute, identity: identity(&metadata) };
+    let backend = Positioned { held, path: absolute, identity: Identity::of(&metadata) };
     Ok(Blob::new(path, metadata.len(), backend))
 }
 
@@ -50,9 +61,7 @@ impl Positioned {
             return read(file);
         }
         let file = File::open(&self.path).at(&self.path)?;
-        if identity(&file.metadata().at(&self.path)?) != self.identity {
-            return Err(Error::format(&self.path, "replaced since it was opened"));
-        }
+        self.identity.check(&file.metadata().at(&self.path)?, &self.path)?;
         read(&file)
     }
 }

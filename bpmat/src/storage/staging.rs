@@ -7,7 +7,7 @@
 use std::ffi::OsString;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{DirEntryExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{CWD, RenameFlags, renameat_with};
@@ -34,10 +34,9 @@ impl Staging {
         };
         fs::create_dir_all(parent).at(parent)?;
         let area = parent.join(OsString::from_iter([".".as_ref(), name, ".partial".as_ref()]));
-        let Some(lock) = claim(&area).at(&target)? else {
-            let reason = format!("another write to {} is under way", target.display());
-            return Err(Error::Exists { path: area, reason });
-        };
+        let lock = claim(&area)
+            .at(&target)?
+            .map_err(|reason| Error::Exists { path: area.clone(), reason: reason.into() })?;
         let staging = Self { target, area, lock: Some(lock) };
         staging.restore_old();
         staging.clear()?;
@@ -56,30 +55,37 @@ impl Staging {
 
     /// Forgets all that has been written.
     pub fn clear(&self) -> Result<()> {
-        for leftover in ["new", "old"] {
-            match fs::remove_dir_all(self.area.join(leftover)) {
-                Err(error) if error.kind() == ErrorKind::NotFound => {}
-                removed => removed.at(&self.area)?,
-            }
-        }
+        self.discard();
         fs::create_dir(self.area.join("new")).at(&self.target)
     }
 
-    /// Syncs what was written and moves it to the target, which must be absent or an empty
-    /// directory unless `replace` is set.
-    pub fn commit(self, replace: bool) -> Result<()> {
-        let sync = |path: &Path| File::open(path).and_then(|file| file.sync_all());
+    /// Removes all but the lock. NFS won't remove files that are still open, so what is left of
+    /// them is moved out of the way, for a later writer to try again.
+    fn discard(&self) {
+        for entry in fs::read_dir(&self.area).into_iter().flatten().flatten() {
+            let (name, path) = (entry.file_name(), entry.path());
+            if name != "lock" && fs::remove_dir_all(&path).is_err() {
+                _ = fs::rename(&path, self.area.join(format!("trash-{}", entry.ino())));
+            }
+        }
+    }
+
+    /// Makes all that was written durable. This can take a while, and committing can't.
+    pub fn sync(&self) -> Result<()> {
         let new = self.area.join("new");
         for entry in fs::read_dir(&new).at(&self.target)? {
             let entry = entry.at(&self.target)?;
             sync(&entry.path()).at(&self.target.join(entry.file_name()))?;
         }
-        sync(&new).at(&self.target)?;
-        match replace {
-            true => self.swap(&new),
-            false => fs::rename(&new, &self.target),
-        }
-        .at(&self.target)?;
+        sync(&new).at(&self.target)
+    }
+
+    /// Moves what was synced to the target, which must be absent or an empty directory unless
+    /// `replace` is set.
+    pub fn commit(self, replace: bool) -> Result<()> {
+        let new = self.area.join("new");
+        let moved = if replace { self.swap(&new) } else { fs::rename(&new, &self.target) };
+        moved.at(&self.target)?;
         sync(self.parent()).at(self.parent())
     }
 
@@ -112,14 +118,17 @@ impl Drop for Staging {
     fn drop(&mut self) {
         if self.restore_old() {
             // The lock goes last: once it has, the area may be another writer's.
-            _ = fs::remove_dir_all(self.area.join("new"));
-            _ = fs::remove_dir_all(self.area.join("old"));
+            self.discard();
             _ = fs::remove_file(self.area.join("lock"));
             // NFS keeps a stand-in for an unlinked file until it is closed.
             self.lock = None;
             _ = fs::remove_dir(&self.area);
         }
     }
+}
+
+fn sync(path: &Path) -> io::Result<()> {
+    File::open(path)?.sync_all()
 }
 
 fn resolve(path: &Path) -> io::Result<PathBuf> {
@@ -129,27 +138,33 @@ fn resolve(path: &Path) -> io::Result<PathBuf> {
     }
 }
 
-/// Makes and locks a work area, unless another writer has it.
-fn claim(area: &Path) -> io::Result<Option<File>> {
+/// Makes and locks a work area, or tells why it can't be had.
+fn claim(area: &Path) -> io::Result<Result<File, &'static str>> {
     let is_fresh = match fs::create_dir(area) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => false,
         created => created.map(|()| true)?,
     };
     if !area.symlink_metadata()?.is_dir() {
-        return Ok(None);
+        return Ok(Err("the name is needed for a write in progress"));
     }
     let path = area.join("lock");
     let lock = File::options().create(true).append(true).open(&path).inspect_err(|_| {
         _ = fs::remove_dir(area);
     })?;
-    let is_ours = match lock.try_lock() {
-        // The last holder may have unlinked the file between our opening and locking it.
-        Ok(()) => path.metadata().is_ok_and(|now| Some(now.ino()) == inode(&lock)),
-        Err(TryLockError::WouldBlock) => false,
+    // The last holder may have unlinked the file between our opening and locking it.
+    let is_linked = || path.metadata().is_ok_and(|now| Some(now.ino()) == inode(&lock));
+    Ok(match lock.try_lock() {
+        Ok(()) if is_linked() => Ok(lock),
+        Ok(()) | Err(TryLockError::WouldBlock) => {
+            Err("another write to the same place is under way")
+        }
         // Without locks, only making the directory can show that it is ours.
-        Err(TryLockError::Error(_)) => is_fresh,
-    };
-    Ok(is_ours.then_some(lock))
+        Err(TryLockError::Error(_)) if is_fresh => Ok(lock),
+        Err(TryLockError::Error(_)) => Err(
+            "another write is under way or was killed, and this file system has no locks to tell \
+             which; if none is running, remove it, once you have taken back any `old` matrix in it",
+        ),
+    })
 }
 
 fn inode(file: &File) -> Option<u64> {

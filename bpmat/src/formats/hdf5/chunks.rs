@@ -1,24 +1,23 @@
 //! The chunks of a dataset, found through libhdf5 and read without it.
 
-use std::collections::VecDeque;
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use hdf5::dataset::{ChunkOpts, Layout};
 
-use super::Node;
+use super::chunk_cache::ChunkCache;
 use super::filters::{self, Filter};
+use super::{Node, Place};
 use crate::Result;
-use crate::runtime::{Scratch, lock};
+use crate::runtime::Scratch;
+use crate::storage::Blob;
 
 /// Rows and columns.
 pub(super) type Rect = [Range<usize>; 2];
 
-/// Chunks that were only partly wanted are kept for the next batch, up to this many bytes.
-const CACHE_BYTES: usize = 16 << 20;
-
 pub(super) struct Chunks {
-    node: Node,
+    place: Place,
+    file: Blob,
     /// The shape of each chunk. Contiguous data counts as a single one.
     shape: [usize; 2],
     /// The number of chunks in a row of them.
@@ -28,7 +27,7 @@ pub(super) struct Chunks {
     filters: Vec<Filter>,
     /// By number. Chunks that were never written are absent.
     stored: Vec<Chunk>,
-    cache: Mutex<VecDeque<(usize, Arc<Scratch<u8>>)>>,
+    cache: ChunkCache,
     is_contiguous: bool,
 }
 
@@ -62,12 +61,13 @@ impl Chunks {
         let Some(filters) = filters::pipeline(node, dataset)? else { return Ok(None) };
         let has_raw_edges =
             settings.chunk_opts().is_some_and(|options| options != ChunkOpts::empty());
-        if has_raw_edges || dataset.filename() != node.file.library.filename() {
+        if has_raw_edges {
             return Ok(None);
         }
-        let (node, cache) = (node.clone(), Mutex::default());
+        let (place, file, cache) = (node.place.clone(), node.blob_of(dataset)?, ChunkCache::new());
         let mut chunks = Self {
-            node,
+            place,
+            file,
             shape: whole,
             across: 1,
             size,
@@ -98,7 +98,7 @@ impl Chunks {
         let bytes =
             self.shape[0].checked_mul(self.shape[1]).and_then(|len| len.checked_mul(self.size));
         if bytes.is_none_or(|bytes| bytes > u32::MAX as usize) {
-            return Err(self.node.damaged("its chunks are past the limit of 4 GiB"));
+            return Err(self.place.damaged("its chunks are past the limit of 4 GiB"));
         }
         let visited = dataset.chunks_visit(|chunk| {
             let ([row, col], Ok(len)) =
@@ -117,7 +117,7 @@ impl Chunks {
             0
         });
         self.stored.sort_unstable_by_key(|chunk| chunk.number);
-        self.node.check(visited)
+        visited.map_err(|error| self.place.damaged(error))
     }
 
     /// The shape of the pieces that are best read whole.
@@ -164,34 +164,28 @@ impl Chunks {
             let out = &mut out[i * width * size..][..len * size];
             match &decoded {
                 Some(bytes) => out.copy_from_slice(&bytes[from..][..out.len()]),
-                None => {
-                    self.node.file.blob.read_into(chunk.address.saturating_add(from as u64), out)?
-                }
+                None => self.file.read_into(chunk.address.saturating_add(from as u64), out)?,
             }
         }
         Ok(())
     }
 
     fn decoded(&self, chunk: Chunk, keep: bool) -> Result<Arc<Scratch<u8>>> {
-        if let Some((_, bytes)) =
-            lock(&self.cache).iter().find(|(number, _)| *number == chunk.number)
-        {
-            return Ok(bytes.clone());
+        if let Some(bytes) = self.cache.get(chunk.number) {
+            return Ok(bytes);
         }
         let mut bytes = Scratch::new(self.shape[0] * self.shape[1] * self.size)?;
         self.decode(chunk, &mut bytes)?;
         let bytes = Arc::new(bytes);
         if keep {
-            let mut cache = lock(&self.cache);
-            cache.truncate((CACHE_BYTES / bytes.len()).clamp(1, 256));
-            cache.push_front((chunk.number, bytes.clone()));
+            self.cache.put(chunk.number, bytes.clone());
         }
         Ok(bytes)
     }
 
     /// Fills `out` with a whole chunk.
     fn decode(&self, chunk: Chunk, out: &mut [u8]) -> Result<()> {
-        let (file, address) = (&self.node.file.blob, chunk.address);
+        let (file, address) = (&self.file, chunk.address);
         let stored = file.slice(address..address.saturating_add(chunk.len.into()))?;
         let mut bytes = Scratch::new(chunk.len as usize)?;
         stored.read_into(0, &mut bytes)?;
@@ -199,7 +193,7 @@ impl Chunks {
         let applied: Vec<_> = applied.map(|(_, &filter)| filter).collect();
         match filters::undo(&applied, &bytes, self.size, out)? {
             true => Ok(()),
-            false => Err(self.node.damaged(format!(
+            false => Err(self.place.damaged(format!(
                 "the chunk at byte {address} is damaged: its filters, {applied:?}, can't be undone"
             ))),
         }

@@ -1,12 +1,14 @@
 //! Safe forms of the C calls that the `hdf5` crate doesn't wrap. Those into libhdf5 hold its lock.
 
-use std::ffi::{CStr, c_char, c_uint, c_void};
+use std::ffi::{CStr, c_uint, c_void};
 use std::sync::Once;
 
 use hdf5::sync::sync;
-use hdf5::types::TypeDescriptor;
+
+use hdf5::types::VarLenAscii;
 use hdf5::{Attribute, Dataset, Dataspace, Datatype, Result, h5check};
-use hdf5_sys::h5::{H5allocate_memory, H5free_memory};
+use hdf5_sys::h5::{H5allocate_memory, H5free_memory, herr_t};
+use hdf5_sys::h5i::hid_t;
 use hdf5_sys::h5p::{H5P_DEFAULT, H5Pget_filter2, H5Pget_nfilters};
 use hdf5_sys::h5z::{H5Z_CLASS_T_VERS, H5Z_class2_t, H5Zregister};
 use hdf5_sys::{h5a, h5d, h5t};
@@ -40,7 +42,7 @@ pub(super) enum Stored<'a> {
 }
 
 impl Stored<'_> {
-    fn len(self) -> usize {
+    pub fn len(self) -> usize {
         match self {
             Self::Attribute(attribute) => attribute.size(),
             Self::Dataset(_, selection) => selection.selection_size(),
@@ -69,51 +71,10 @@ impl Stored<'_> {
         })?;
         Ok(())
     }
-
-    /// Visits the bytes of each string. With a `field`, the strings are that field of records.
-    pub fn read_strings(
-        self,
-        string: &TypeDescriptor,
-        field: Option<&str>,
-        mut visit: impl FnMut(&[u8]),
-    ) -> Result<()> {
-        let mut dtype = Datatype::from_descriptor(string)?;
-        if let Some(field) = field {
-            dtype = record_of(field, &dtype)?;
-        }
-        if let TypeDescriptor::FixedAscii(size @ 1..) | TypeDescriptor::FixedUnicode(size @ 1..) =
-            *string
-        {
-            let mut bytes = vec![0; self.len() * size];
-            self.read(&dtype, &mut bytes)?;
-            for padded in bytes.chunks(size) {
-                visit(CStr::from_bytes_until_nul(padded).map_or(padded, CStr::to_bytes));
-            }
-            return Ok(());
-        }
-        if !matches!(string, TypeDescriptor::VarLenAscii | TypeDescriptor::VarLenUnicode) {
-            return Err(format!("holds {string}, not text").into());
-        }
-        let mut addresses = vec![0usize; self.len()];
-        self.read(&dtype, bytemuck::cast_slice_mut(&mut addresses))?;
-        sync(|| {
-            for text in addresses.into_iter().map(std::ptr::with_exposed_provenance_mut::<c_char>) {
-                if text.is_null() {
-                    visit(b"");
-                    continue;
-                }
-                // SAFETY: libhdf5 gave us a terminated string to free, and this is its only use.
-                unsafe {
-                    visit(CStr::from_ptr(text).to_bytes());
-                    H5free_memory(text.cast());
-                }
-            }
-        });
-        Ok(())
-    }
 }
 
-fn record_of(field: &str, dtype: &Datatype) -> Result<Datatype> {
+/// A record with a single field. Reading records as this picks out that field.
+pub(super) fn record_of(field: &str, dtype: &Datatype) -> Result<Datatype> {
     let field = std::ffi::CString::new(field).map_err(|error| error.to_string())?;
     // SAFETY: the new id is handed to one owner, and the field fills the record exactly.
     sync(|| unsafe {
@@ -124,8 +85,41 @@ fn record_of(field: &str, dtype: &Datatype) -> Result<Datatype> {
     })
 }
 
+/// Extends libhdf5, once.
+pub(super) fn prepare() {
+    static PREPARED: Once = Once::new();
+    PREPARED.call_once(|| {
+        register_zstd();
+        register_raw_references();
+    });
+}
+
+/// Lets a string of variable length be read as opaque bytes, which are its reference to the heap.
+fn register_raw_references() {
+    extern "C" fn leave_alone(
+        from: hid_t,
+        to: hid_t,
+        _state: *mut h5t::H5T_cdata_t,
+        _count: usize,
+        _stride: usize,
+        _background_stride: usize,
+        _buffer: *mut c_void,
+        _background: *mut c_void,
+        _settings: hid_t,
+    ) -> herr_t {
+        // SAFETY: libhdf5 checks the ids, and the caller holds its lock.
+        unsafe { -herr_t::from(h5t::H5Tget_size(from) != h5t::H5Tget_size(to)) }
+    }
+
+    if let (Ok(from), Ok(to)) = (Datatype::from_type::<VarLenAscii>(), Datatype::opaque(1)) {
+        let (kind, name) = (h5t::H5T_pers_t::H5T_PERS_SOFT, c"raw reference".as_ptr());
+        // SAFETY: the ids are live, and the function is static.
+        sync(|| unsafe { h5t::H5Tregister(kind, name, from.id(), to.id(), Some(leave_alone)) });
+    }
+}
+
 /// Teaches libhdf5 to inflate Zstandard, which anndata's docs suggest and which it applies to names too.
-pub(super) fn register_zstd() {
+fn register_zstd() {
     unsafe extern "C" fn inflate(
         _flags: c_uint,
         _settings_len: usize,
@@ -153,19 +147,16 @@ pub(super) fn register_zstd() {
         }
     }
 
-    static REGISTERED: Once = Once::new();
-    REGISTERED.call_once(|| {
-        let class = H5Z_class2_t {
-            version: H5Z_CLASS_T_VERS as _,
-            id: ZSTD_FILTER,
-            decoder_present: 1,
-            name: c"zstd".as_ptr(),
-            filter: Some(inflate),
-            ..Default::default()
-        };
-        // SAFETY: libhdf5 copies the class, whose name and function are static.
-        sync(|| unsafe { H5Zregister((&raw const class).cast()) });
-    });
+    let class = H5Z_class2_t {
+        version: H5Z_CLASS_T_VERS as _,
+        id: ZSTD_FILTER,
+        decoder_present: 1,
+        name: c"zstd".as_ptr(),
+        filter: Some(inflate),
+        ..Default::default()
+    };
+    // SAFETY: libhdf5 copies the class, whose name and function are static.
+    sync(|| unsafe { H5Zregister((&raw const class).cast()) });
 }
 
 /// The number of bytes that an LZF chunk inflates to, if it is sound and fits.

@@ -7,20 +7,20 @@ use hdf5::Datatype;
 use hdf5::datatype::ByteOrder;
 use hdf5::types::TypeDescriptor;
 
-use super::Node;
 use super::chunks::{Chunks, Rect, as_2d};
 use super::ffi::Stored;
+use super::{Node, Place};
 use crate::dtype::with_dtype;
 use crate::matrix::foreign::Elements;
 use crate::{DType, Error, Result};
 
 struct Numbers {
-    node: Node,
-    dataset: hdf5::Dataset,
+    place: Place,
     dtype: DType,
     /// What libhdf5 is asked to convert to.
     native: Datatype,
     shape: [usize; 2],
+    tile: [usize; 2],
     /// `None` leaves all reading to libhdf5.
     chunks: Option<Chunks>,
     is_big_endian: bool,
@@ -52,9 +52,11 @@ impl Node {
         let is_ordinary = dtype == DType::Bool
             || stored.with_byte_order(ByteOrder::LittleEndian).is_ok_and(|little| little == native);
         let chunks = Chunks::locate(self, &dataset, shape, dtype.size())?.filter(|_| is_ordinary);
+        let chunk = || dataset.chunk().and_then(|dims| as_2d(&dims, 1)).unwrap_or([1, 1]);
+        let tile = chunks.as_ref().map_or_else(chunk, Chunks::tile);
         Ok(Arc::new(Numbers {
-            node: self.clone(),
-            dataset,
+            place: self.place.clone(),
+            tile,
             dtype,
             native,
             shape,
@@ -65,11 +67,13 @@ impl Node {
 }
 
 impl Numbers {
-    fn read_by_library(&self, [rows, cols]: Rect, out: &mut [u8]) -> hdf5::Result<()> {
-        let space = self.dataset.space()?;
+    fn read_by_library(&self, [rows, cols]: Rect, out: &mut [u8]) -> Result<()> {
+        let node = self.place.open()?;
+        let dataset = node.dataset()?;
+        let space = node.check(dataset.space())?;
         let selection =
             if space.ndim() == 1 { space.select(cols) } else { space.select((rows, cols)) };
-        Stored::Dataset(&self.dataset, &selection?).read(&self.native, out)
+        node.check(Stored::Dataset(&dataset, &node.check(selection)?).read(&self.native, out))
     }
 }
 
@@ -83,10 +87,7 @@ impl Elements for Numbers {
     }
 
     fn tile(&self) -> [usize; 2] {
-        match &self.chunks {
-            Some(chunks) => chunks.tile(),
-            None => self.dataset.chunk().and_then(|dims| as_2d(&dims, 1)).unwrap_or([1, 1]),
-        }
+        self.tile
     }
 
     fn read(&self, rows: Range<usize>, cols: Range<usize>, out: &mut [u8]) -> Result<()> {
@@ -99,13 +100,13 @@ impl Elements for Numbers {
                 }
             }
             // libhdf5 knows what fills the chunks that were never written.
-            _ => self.node.check(self.read_by_library(rect, out))?,
+            _ => self.read_by_library(rect, out)?,
         }
         Ok(())
     }
 
     fn damaged(&self, cause: String) -> Error {
-        self.node.damaged(cause)
+        self.place.damaged(cause)
     }
 }
 

@@ -1,10 +1,15 @@
 //! Text in attributes and datasets.
 
-use hdf5::types::TypeDescriptor;
+use std::ffi::CStr;
 
-use super::ffi::Stored;
+use hdf5::types::TypeDescriptor;
+use hdf5::{Datatype, Location};
+
+use super::ffi::{self, Stored};
+use super::heap::Heap;
 use super::{Node, filters};
 use crate::matrix::names::Visit;
+use crate::runtime::zeroed;
 use crate::{Names, Result};
 
 /// Strings are read in steps of about this many bytes.
@@ -17,11 +22,16 @@ impl Node {
         if attribute.size() != 1 {
             return Err(self.damaged(format!("the attribute {name} is not one string")));
         }
-        let mut text = String::new();
         let kind = self.check(attribute.dtype().and_then(|dtype| dtype.to_descriptor()))?;
-        let keep = |bytes: &[u8]| text = String::from_utf8_lossy(bytes).into();
-        self.check(Stored::Attribute(&attribute).read_strings(&kind, None, keep))?;
-        Ok(Some(text))
+        let mut text = None;
+        Decoder::new(self, &attribute, &kind, None)?.visit(
+            Stored::Attribute(&attribute),
+            &mut |found| {
+                text = Some(found.into());
+                Ok(())
+            },
+        )?;
+        Ok(text)
     }
 
     /// Whether a dataset holds integers.
@@ -45,8 +55,8 @@ impl Node {
         };
         // Gives a better error than libhdf5's for a filter that is missing.
         filters::pipeline(self, &self.dataset()?)?;
-        let node = self.clone();
-        Ok(Names::new(len, move |visit| node.scan(len, &kind, field.as_deref(), visit)))
+        let place = self.place.clone();
+        Ok(Names::new(len, move |visit| place.open()?.scan(len, &kind, field.as_deref(), visit)))
     }
 
     fn scan(
@@ -59,25 +69,57 @@ impl Node {
         let dataset = self.dataset()?;
         let chunk = dataset.chunk().map_or(1, |dims| dims[0].clamp(1, 1 << 20));
         let step = (STEP_BYTES / kind.size().max(32)).max(1).next_multiple_of(chunk);
-        let (mut bytes, mut ends) = (Vec::new(), Vec::new());
+        let mut decoder = Decoder::new(self, &dataset, kind, field)?;
         for first in (0..len).step_by(step) {
             let selection = self
                 .check(dataset.space().and_then(|all| all.select(first..len.min(first + step))))?;
-            self.check(Stored::Dataset(&dataset, &selection).read_strings(
-                kind,
-                field,
-                |string| {
-                    bytes.extend_from_slice(string);
-                    ends.push(bytes.len());
-                },
-            ))?;
-            let mut start = 0;
-            for (i, end) in ends.drain(..).enumerate() {
-                let not_text = |error| self.damaged(format!("element {}: {error}", first + i));
-                visit(str::from_utf8(&bytes[start..end]).map_err(not_text)?)?;
-                start = end;
+            decoder.visit(Stored::Dataset(&dataset, &selection), visit)?;
+        }
+        Ok(())
+    }
+}
+
+struct Decoder<'a> {
+    node: &'a Node,
+    /// What libhdf5 is asked for: padded strings, or references to `heap`.
+    dtype: Datatype,
+    heap: Option<Heap>,
+}
+
+impl<'a> Decoder<'a> {
+    /// With a `field`, the strings are that field of records.
+    fn new(
+        node: &'a Node,
+        object: &Location,
+        kind: &TypeDescriptor,
+        field: Option<&str>,
+    ) -> Result<Self> {
+        let (dtype, heap) = match kind {
+            TypeDescriptor::FixedAscii(1..=STEP_BYTES)
+            | TypeDescriptor::FixedUnicode(1..=STEP_BYTES) => {
+                (Datatype::from_descriptor(kind), None)
             }
-            bytes.clear();
+            TypeDescriptor::VarLenAscii | TypeDescriptor::VarLenUnicode => {
+                let blob = node.blob_of(object)?;
+                let heap = node.check(object.file().and_then(|file| Heap::new(blob, &file)))?;
+                (Datatype::opaque(heap.reference_size()), Some(heap))
+            }
+            _ => return Err(node.damaged(format!("holds {kind}, not text"))),
+        };
+        let dtype = field.into_iter().fold(dtype, |dtype, field| ffi::record_of(field, &dtype?));
+        Ok(Self { node, dtype: node.check(dtype)?, heap })
+    }
+
+    fn visit(&mut self, stored: Stored, visit: Visit) -> Result<()> {
+        let size = self.dtype.size();
+        let mut elements = zeroed(stored.len() * size)?;
+        self.node.check(stored.read(&self.dtype, &mut elements))?;
+        for element in elements.chunks(size) {
+            let padded = self.heap.as_mut().map_or(Ok(element), |heap| heap.get(element))?;
+            let bytes = CStr::from_bytes_until_nul(padded).map_or(padded, CStr::to_bytes);
+            let not_text =
+                |_| self.node.damaged(format!("\"{}\" is not UTF-8", bytes.escape_ascii()));
+            visit(str::from_utf8(bytes).map_err(not_text)?)?;
         }
         Ok(())
     }

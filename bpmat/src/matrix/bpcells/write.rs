@@ -22,7 +22,7 @@ pub struct WriteOptions {
 }
 
 impl Directory {
-    /// Streams `matrix` into a packed directory, in its own storage order and without its zeros.
+    /// Streams `matrix` into a packed directory, in its own storage order .
     ///
     /// The directory is built beside `path`, synced and renamed, so a failure, or a crash, leaves
     /// what was there.
@@ -63,6 +63,9 @@ impl Directory {
             .write(&staging)?;
 
         job.report(Progress { stage: "syncing", done: 0, total: 1 })?;
+        staging.sync()?;
+        // The last chance to stop.
+        job.report(Progress { stage: "syncing", done: 1, total: 1 })?;
         staging.commit(must_replace(&target, matrix, options.overwrite)?)?;
         Self::open(target)
     }
@@ -73,13 +76,7 @@ fn write_entries(matrix: &Matrix, sink: &dyn Sink, job: &Job) -> Result<()> {
     let encoder = Encoder::new(sink, matrix.dtype)?;
     let (job, spans) = plan::stream(&*source, job);
     job.run("writing", source.info().major as u64, spans, |number, span| {
-        encoder.push(number, || {
-            let mut batch = Batch::read(&*source, &span)?;
-            if !matrix.keeps_zeros {
-                batch.drop_zeros();
-            }
-            Ok(batch)
-        })?;
+        encoder.push(number, || Batch::read(&*source, &span))?;
         Ok(span.vectors.len() as u64)
     })?;
     encoder.finish()

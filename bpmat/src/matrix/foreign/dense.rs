@@ -38,7 +38,7 @@ fn by_strips(array: &Arc<dyn Elements>, job: &Job) -> Result<SharedSource> {
     let steps = |len: usize, step: usize| (0..len).step_by(step).map(move |i| i..len.min(i + step));
     let pieces = steps(rows, tile_rows)
         .flat_map(|band| steps(cols, width).map(move |strip| Ok((band.clone(), strip))));
-    let job = job.within(256 << 20, 24 * tile.max(MAX_BAND) as u64);
+    let job = job.streaming().within_memory(24 * tile.max(MAX_BAND) as u64);
     let spilled =
         spill::spill(&job, "reading", (rows * cols) as u64, pieces, |(band, strip), put| {
             let span = Span { capacity: band.len() * strip.len(), vectors: band };

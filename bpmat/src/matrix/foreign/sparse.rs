@@ -16,9 +16,18 @@ use crate::{DType, Result, Value};
 /// How many more entries than positions a vector may have, by repeating indices.
 const MAX_REPEATS: u64 = 1 << 24;
 
+/// What becomes of stored zeros.
+#[derive(Clone, Copy, PartialEq)]
+#[cfg_attr(not(feature = "hdf5"), allow(dead_code))]
+pub(crate) enum Zeros {
+    Drop,
+    Keep,
+}
+
 pub(crate) fn sparse(
     shape: [usize; 2],
     order: Order,
+    zeros: Zeros,
     offsets: Arc<dyn Elements>,
     indices: Arc<dyn Elements>,
     values: Arc<dyn Elements>,
@@ -46,7 +55,7 @@ pub(crate) fn sparse(
     let tile = indices.tile()[1].max(values.tile()[1]) as u64;
     let grain = tile.saturating_mul(8).clamp(GRAIN, 1 << 21);
     let info = Info { grain, ..Info::new([major, minor], values.dtype()) };
-    let source = Sparse { offsets, indices, values, info };
+    let source = Sparse { offsets, indices, values, zeros, info };
     if source.offset(0)? != 0 {
         return Err(source.offsets.damaged("does not start with 0".into()));
     }
@@ -57,6 +66,7 @@ struct Sparse {
     offsets: Arc<dyn Elements>,
     indices: Arc<dyn Elements>,
     values: Arc<dyn Elements>,
+    zeros: Zeros,
     info: Info,
 }
 
@@ -119,6 +129,9 @@ impl Sparse {
                 at.end =
                     at.start + sorter.sort(&mut indices[at.clone()], &mut values[at.clone()])?;
             }
+            if self.zeros == Zeros::Drop {
+                at.end = at.start + drop_zeros(&mut indices[at.clone()], &mut values[at.clone()]);
+            }
             if at.start != kept {
                 indices.copy_within(at.clone(), kept);
                 values.copy_within(at.clone(), kept);
@@ -144,4 +157,18 @@ impl Source for Sparse {
     fn read(&self, runs: &[Run], out: Slots) -> Result<usize> {
         out.fill_by_run(runs, |run, out| with_dtype!(out.dtype, T => self.read_run::<T>(run, out)))
     }
+}
+
+/// Returns the number of entries left.
+#[multiversion::multiversion(targets("x86_64+avx2"))]
+fn drop_zeros<T: Value>(indices: &mut [u32], values: &mut [T]) -> usize {
+    if values.iter().fold(0, |found, &value| found | u32::from(value == T::zeroed())) == 0 {
+        return values.len();
+    }
+    let mut kept = 0;
+    for i in 0..values.len() {
+        (indices[kept], values[kept]) = (indices[i], values[i]);
+        kept += usize::from(values[i] != T::zeroed());
+    }
+    kept
 }
