@@ -68,7 +68,7 @@ pub enum Command {
         #[command(flatten)]
         write: Write,
     },
-    /// Describe a matrix without reading its entries
+    /// Describe a matrix or an array without reading its entries
     Info {
         #[command(flatten)]
         input: Source,
@@ -109,10 +109,36 @@ pub enum Command {
         #[command(flatten)]
         write: Write,
     },
-    /// Read all of a matrix, and check that it is well formed
+    /// Read all of a matrix or an array, and check it
     ///
-    /// BPCells directories have no checksums, so a changed value can't be noticed.
+    /// Every byte of an array is checked. BPCells directories have no checksums, so there a changed
+    /// value can't be noticed.
     Verify(Source),
+    /// List the versions of an array
+    History {
+        /// An array
+        path: PathBuf,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Rewrite an array's fragments as one, which makes reads faster
+    ///
+    /// The result is a new version. Older ones keep their fragments until they are vacuumed.
+    Consolidate {
+        /// An array
+        path: PathBuf,
+    },
+    /// Free the space of an array's old versions, and what killed writers left
+    ///
+    /// The newest version and tagged ones always stay.
+    Vacuum {
+        /// An array
+        path: PathBuf,
+        /// Spare what is younger, such as 12h or 0s. Readers and writers that have run longer may fail [default: 7days]
+        #[arg(long, value_name = "TIME")]
+        older_than: Option<humantime::Duration>,
+    },
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  source <(bpmat completions bash)")]
     Completions {

@@ -2,19 +2,25 @@
 
 use std::path::Path;
 
+use bpmat::array::Array;
 use bpmat::bpcells::{Directory, WriteOptions};
 use bpmat::formats::Input;
+use bpmat::fragment::{DEFAULT_RETENTION, Vacuumed, is_store};
 use bpmat::{Axis, Job, Matrix, Result};
+use bytesize::ByteSize;
 use clap::CommandFactory;
 
 use crate::args::{Cli, Command, Format, Layout, Source, Stack, Write};
-use crate::{info, selection};
+use crate::{array_info, info, selection};
 
 /// Returns what to print.
 pub fn run(command: Command, job: Job) -> Result<String> {
     match command {
         Command::Convert { paths, format: Format::Bpcells, layout, write } => {
             write.save(&layout.apply(paths.input.open()?.matrix()), &paths.output, job)
+        }
+        Command::Info { input, json } if is_store(&input.path) => {
+            Ok(array_info::describe(&Array::open(input.path)?, json))
         }
         Command::Info { input, json } => info::describe(&input.path, &input.open()?, json),
         Command::Slice { paths, rows, cols, by, layout, write } => {
@@ -32,9 +38,35 @@ pub fn run(command: Command, job: Job) -> Result<String> {
             let reordered = input.matrix().with_order(input.matrix().order().flipped());
             write.keeping_dtype_of(&input).save(&reordered, &paths.output, job)
         }
+        Command::Verify(input) if is_store(&input.path) => {
+            let bytes = ByteSize(Array::open(&input.path)?.verify(&job)?).display().si();
+            Ok(format!("{}: ok, {bytes}", input.path.display()))
+        }
         Command::Verify(input) => {
             let entries = input.open()?.matrix().verify(&job)?;
             Ok(format!("{}: ok, {entries} entries", input.path.display()))
+        }
+        Command::History { path, json } => {
+            Ok(array_info::history(&Array::open(path)?.history()?, json))
+        }
+        Command::Consolidate { path } => {
+            let mut array = Array::open(&path)?;
+            let before = array.fragments().len();
+            array.consolidate(&job)?;
+            let (after, version) = (array.fragments().len(), array.version());
+            Ok(format!(
+                "{}: fragments went from {before} to {after}, in version {version}",
+                path.display()
+            ))
+        }
+        Command::Vacuum { path, older_than } => {
+            let Vacuumed { versions, files, bytes } =
+                Array::open(&path)?.vacuum(older_than.map_or(DEFAULT_RETENTION, Into::into))?;
+            let bytes = ByteSize(bytes).display().si();
+            Ok(format!(
+                "{}: removed {versions} versions and {files} files, {bytes}",
+                path.display()
+            ))
         }
         Command::Completions { shell } => {
             let mut script = Vec::new();

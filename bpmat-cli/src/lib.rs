@@ -1,6 +1,7 @@
 //! The `bpmat` command, as a function that the Python package can call too.
 
 mod args;
+mod array_info;
 mod commands;
 mod info;
 mod monitor;

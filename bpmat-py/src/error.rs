@@ -6,6 +6,13 @@ use pyo3::prelude::*;
 
 pyo3::create_exception!(bpmat, FormatError, PyValueError, "A file is unreadable or damaged.");
 
+pyo3::create_exception!(
+    bpmat,
+    ConflictError,
+    PyRuntimeError,
+    "Another writer has made a change impossible."
+);
+
 pub fn to_python(error: Error) -> PyErr {
     let message = error.to_string();
     match error {
@@ -19,7 +26,10 @@ pub fn to_python(error: Error) -> PyErr {
         },
         Error::Format { .. } => FormatError::new_err(message),
         Error::Exists { .. } => PyFileExistsError::new_err(message),
-        Error::OutOfRange { .. } | Error::MaskLength { .. } => PyIndexError::new_err(message),
+        Error::Conflict { .. } => ConflictError::new_err(message),
+        Error::OutsideDomain(_) | Error::OutOfRange { .. } | Error::MaskLength { .. } => {
+            PyIndexError::new_err(message)
+        }
         Error::Name(_) => PyKeyError::new_err(message),
         Error::OutOfMemory { .. } => PyMemoryError::new_err(message),
         Error::Interrupted => PyKeyboardInterrupt::new_err(()),

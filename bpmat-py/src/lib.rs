@@ -1,5 +1,6 @@
 //! The extension module. Each function converts, releases the GIL, calls the library and wraps.
 
+mod array;
 mod convert;
 mod directory;
 mod error;
@@ -15,7 +16,13 @@ mod _bpmat {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use super::{directory::Directory, error::FormatError, job::Job, matrix::Matrix};
+    use super::{
+        array::{Array, Batches},
+        directory::Directory,
+        error::{ConflictError, FormatError},
+        job::Job,
+        matrix::Matrix,
+    };
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

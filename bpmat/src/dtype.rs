@@ -9,8 +9,8 @@ use multiversion::multiversion;
 
 use crate::Error;
 
-/// The type of stored values.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// The type of stored values. The order of the variants is part of the stored formats.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 #[allow(missing_docs)]
 pub enum DType {
     Bool,
@@ -46,7 +46,7 @@ macro_rules! with_dtype {
 pub(crate) use with_dtype;
 
 impl DType {
-    const ALL: [Self; 12] = {
+    pub(crate) const ALL: [Self; 12] = {
         use DType::*;
         [Bool, U8, U16, U32, U64, I8, I16, I32, I64, F16, F32, F64]
     };
@@ -62,7 +62,17 @@ impl DType {
     }
 
     pub(crate) fn is_integer(self) -> bool {
-        !matches!(self, Self::Bool | Self::F16 | Self::F32 | Self::F64)
+        self != Self::Bool && !self.is_float()
+    }
+
+    #[inline]
+    pub(crate) fn is_signed(self) -> bool {
+        matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64)
+    }
+
+    #[inline]
+    pub(crate) fn is_float(self) -> bool {
+        matches!(self, Self::F16 | Self::F32 | Self::F64)
     }
 }
 

@@ -34,6 +34,14 @@ pub enum Error {
     #[error("the {axis} mask has length {mask}, but the {axis} axis has size {len}")]
     MaskLength { axis: &'static str, mask: usize, len: usize },
 
+    /// A coordinate lies outside an array's domain.
+    #[error("{0}")]
+    OutsideDomain(String),
+
+    /// Another writer has made this change impossible.
+    #[error("{}: nothing was committed: {cause}", path.display())]
+    Conflict { path: PathBuf, cause: String },
+
     /// Nothing, or more than one thing, has the name asked for.
     #[error("{0}")]
     Name(String),

@@ -29,10 +29,12 @@
 #[cfg(not(all(unix, target_endian = "little", target_pointer_width = "64")))]
 compile_error!("bpmat needs a 64-bit little-endian Unix");
 
+pub mod array;
 pub mod codec;
 mod dtype;
 mod error;
 pub mod formats;
+pub mod fragment;
 mod matrix;
 mod runtime;
 mod storage;

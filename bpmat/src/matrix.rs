@@ -25,6 +25,7 @@ use std::sync::Arc;
 
 pub use axis::{Axis, Order};
 pub use foreign::Buffer;
+pub(crate) use interop::into_row_major;
 use lazy::Lazy;
 pub use names::Names;
 pub use read::Compressed;

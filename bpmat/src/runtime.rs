@@ -1,12 +1,14 @@
 //! Threads, memory and progress: what every layer runs on.
 
 mod buffer;
+mod disjoint;
 mod executor;
 mod job;
 mod pool;
 mod turnstile;
 
 pub(crate) use buffer::{Scratch, arbitrary, copied, prefetch, zeroed};
+pub(crate) use disjoint::Disjoint;
 pub(crate) use executor::lock;
 pub use job::{Job, Progress};
 pub(crate) use turnstile::Turnstile;

@@ -2,6 +2,56 @@
 
 use multiversion::multiversion;
 
+/// Takes apart values of `size` bytes, which must be all of `values`.
+pub(super) fn shuffle(values: &[u8], size: usize, planes: &mut [u8]) {
+    match size {
+        2 => separate::<2>(values, planes),
+        4 => separate::<4>(values, planes),
+        8 => separate::<8>(values, planes),
+        _ => planes.copy_from_slice(values),
+    }
+}
+
+#[multiversion(targets("x86_64+avx2"))]
+fn separate<const SIZE: usize>(values: &[u8], planes: &mut [u8]) {
+    let (values, _) = values.as_chunks::<SIZE>();
+    for (byte, plane) in planes.chunks_mut(values.len().max(1)).enumerate() {
+        let widen =
+            |value: &[u8; SIZE]| (0..SIZE).fold(0, |all, i| all | u64::from(value[i]) << (8 * i));
+        plane
+            .iter_mut()
+            .zip(values)
+            .for_each(|(out, value)| *out = (widen(value) >> (8 * byte)) as u8);
+    }
+}
+
+/// Gives the lowest bit of every byte, then the next bit of every byte, and so on, or undoes that.
+/// Bytes past the last eight are copied.
+#[multiversion(targets("x86_64+avx2"))]
+pub(super) fn transpose_bits(from: &[u8], to: &mut [u8], undo: bool) {
+    let transpose_squares = |bytes: &mut [u8]| {
+        for square in bytes.as_chunks_mut().0 {
+            let mut bits = u64::from_le_bytes(*square);
+            for (shift, mask) in
+                [(7, 0x00aa_00aa_00aa_00aa), (14, 0x0000_cccc_0000_cccc), (28, 0xf0f0_f0f0)]
+            {
+                let swapped = (bits ^ bits >> shift) & mask;
+                bits ^= swapped ^ swapped << shift;
+            }
+            *square = bits.to_le_bytes();
+        }
+    };
+    if undo {
+        unshuffle(from, 8, to);
+        transpose_squares(to);
+    } else {
+        let (mut squares, whole) = (from.to_vec(), from.len() / 8 * 8);
+        transpose_squares(&mut squares);
+        separate::<8>(&squares[..whole], &mut to[..whole]);
+        to[whole..].copy_from_slice(&from[whole..]);
+    }
+}
+
 /// Puts values of `size` bytes together again. Bytes past the last whole value are copied.
 ///
 /// # Panics
@@ -13,6 +63,7 @@ pub fn unshuffle(shuffled: &[u8], size: usize, out: &mut [u8]) {
         (shuffled.split_at(count * size), out.split_at_mut(count * size));
     out_rest.copy_from_slice(rest);
     match size {
+        1 => values.copy_from_slice(planes),
         2 => interleave::<2>(planes, values),
         4 => interleave::<4>(planes, values),
         8 => interleave::<8>(planes, values),

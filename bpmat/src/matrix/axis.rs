@@ -34,7 +34,7 @@ impl fmt::Display for Axis {
 }
 
 /// Which entries lie together. It prints and parses as `row` or `col`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Order {
     /// Each row is one vector, as in CSR.
     RowMajor,

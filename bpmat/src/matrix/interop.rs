@@ -71,17 +71,20 @@ impl<T: Value> TryFrom<Array2<T>> for Matrix {
         if !array.is_standard_layout() && array.t().is_standard_layout() {
             return Ok(Self::try_from(array.reversed_axes())?.t());
         }
-        let shape = array.dim().into();
-        let values = match array.is_standard_layout() {
-            true => {
-                let len = array.len();
-                let (mut values, start) = array.into_raw_vec_and_offset();
-                values.drain(..start.unwrap_or(0));
-                values.truncate(len);
-                values
-            }
-            false => array.iter().copied().collect(),
-        };
-        Self::from_dense(shape, Order::RowMajor, values.into())
+        Self::from_dense(array.dim().into(), Order::RowMajor, into_row_major(array).into())
     }
+}
+
+/// The elements of an array, which are not copied if they lie in row-major order already.
+pub(crate) fn into_row_major<T: Copy, D: ndarray::Dimension>(
+    array: ndarray::Array<T, D>,
+) -> Vec<T> {
+    if !array.is_standard_layout() {
+        return array.iter().copied().collect();
+    }
+    let len = array.len();
+    let (mut values, start) = array.into_raw_vec_and_offset();
+    values.drain(..start.unwrap_or(0));
+    values.truncate(len);
+    values
 }

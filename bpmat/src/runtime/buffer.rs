@@ -4,6 +4,7 @@
 use std::cell::RefCell;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use bytemuck::Pod;
 
@@ -21,6 +22,7 @@ pub(crate) fn zeroed<T: Pod>(len: usize) -> Result<Vec<T>> {
 /// allocator reuses would take a third of the time of a slice.
 pub(crate) fn arbitrary<T: Pod>(len: usize) -> Result<Vec<T>> {
     let bytes = len as u128 * size_of::<T>() as u128;
+    keep_freed_pages();
     let mut buffer = Vec::<T>::new();
     buffer.try_reserve_exact(len).map_err(|_| Error::OutOfMemory { bytes })?;
     // SAFETY: the capacity is there, and any bits are a `T`. The compiler must assume that the
@@ -31,6 +33,16 @@ pub(crate) fn arbitrary<T: Pod>(len: usize) -> Result<Vec<T>> {
     }
     prefer_huge_pages(bytemuck::cast_slice_mut(&mut buffer));
     Ok(buffer)
+}
+
+/// glibc gives freed blocks back to the system unless it has seen a larger one freed, up to 32 MiB.
+/// Until then, each slice in a loop would fault its pages in again, and take three times as long.
+fn keep_freed_pages() {
+    static DONE: AtomicBool = AtomicBool::new(!cfg!(target_env = "gnu"));
+    if !DONE.load(Relaxed) {
+        DONE.store(true, Relaxed);
+        _ = std::hint::black_box(&mut Vec::<u8>::new()).try_reserve_exact(31 << 20);
+    }
 }
 
 /// `to_vec`, with an error instead of an abort.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read};
+use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -88,38 +89,47 @@ fn open_all(dir: &File, dir_path: &Path, names: &[&str]) -> Result<Vec<(String, 
     let mappable = is_local(dir);
     let mut blobs = Vec::new();
     for &name in names {
-        let path = &dir_path.join(name);
-        let mut file = match open_regular(dir, Path::new(name)) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
-            opened => opened.at(path)?,
-        };
-        let blob = match file.metadata().at(path)?.len() {
-            len @ ..=SMALL_FILE => {
-                let mut bytes = vec![0; len as usize];
-                file.read_exact(&mut bytes).at(path)?;
-                Blob::in_memory(path, bytes)
-            }
-            _ if mappable => mapped::map(&file, path)?,
-            _ => positioned::open(file, path)?,
-        };
-        blobs.push((name.into(), blob));
+        let blob = open_blob(dir, Path::new(name), &dir_path.join(name), mappable)?;
+        blobs.extend(blob.map(|blob| (name.into(), blob)));
     }
     Ok(blobs)
+}
+
+/// The file `name` of `dir`, if there is one. Errors call it `path`.
+pub(super) fn open_blob(
+    dir: impl AsFd,
+    name: &Path,
+    path: &Path,
+    mappable: bool,
+) -> Result<Option<Blob>> {
+    let (mut file, len) = match open_regular(dir, name) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        opened => opened.at(path)?,
+    };
+    Ok(Some(match len {
+        ..=SMALL_FILE => {
+            let mut bytes = vec![0; len as usize];
+            file.read_exact(&mut bytes).at(path)?;
+            Blob::in_memory(path, bytes)
+        }
+        _ if mappable => mapped::map(&file, path)?,
+        _ => positioned::open(file, path)?,
+    }))
 }
 
 /// Opens a file of another program's, which might be rewritten at any time.
 #[cfg(feature = "hdf5")]
 pub(crate) fn open_file(path: &Path) -> Result<Blob> {
-    positioned::open(open_regular(rustix::fs::CWD, path).at(path)?, path)
+    positioned::open(open_regular(rustix::fs::CWD, path).at(path)?.0, path)
 }
 
-/// Refuses pipes and devices, which could block for ever.
-fn open_regular(dir: impl std::os::fd::AsFd, path: &Path) -> io::Result<File> {
+/// A file and its size. Refuses pipes and devices, which could block for ever.
+fn open_regular(dir: impl AsFd, path: &Path) -> io::Result<(File, u64)> {
     let flags = OFlags::RDONLY | OFlags::CLOEXEC | OFlags::NONBLOCK;
     let file = File::from(rustix::fs::openat(dir, path, flags, Mode::empty())?);
-    match file.metadata()?.file_type() {
-        kind if kind.is_file() => Ok(file),
-        kind if kind.is_dir() => Err(Errno::ISDIR.into()),
+    match file.metadata()? {
+        about if about.is_file() => Ok((file, about.len())),
+        about if about.is_dir() => Err(Errno::ISDIR.into()),
         _ => Err(io::Error::other("not a regular file")),
     }
 }

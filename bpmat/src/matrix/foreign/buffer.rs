@@ -34,8 +34,16 @@ impl Buffer {
         Self::from_owner(dtype, Bytes(integers))
     }
 
-    pub(super) fn len(&self) -> usize {
-        (*self.owner).as_ref().len() / self.dtype.size()
+    pub(crate) fn dtype(&self) -> DType {
+        self.dtype
+    }
+
+    pub(crate) fn bytes(&self) -> &[u8] {
+        (*self.owner).as_ref()
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.bytes().len() / self.dtype.size()
     }
 
     pub(super) fn shaped(self, name: &'static str, shape: [usize; 2]) -> impl Elements {
@@ -65,7 +73,7 @@ impl Elements for Shaped {
     }
 
     fn read(&self, rows: Range<usize>, cols: Range<usize>, out: &mut [u8]) -> Result<()> {
-        let (bytes, size) = ((*self.buffer.owner).as_ref(), self.dtype().size());
+        let (bytes, size) = (self.buffer.bytes(), self.dtype().size());
         for (row, out) in rows.zip(out.chunks_mut((cols.len() * size).max(1))) {
             out.copy_from_slice(&bytes[(row * self.shape[1] + cols.start) * size..][..out.len()]);
         }

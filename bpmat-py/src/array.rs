@@ -1,0 +1,184 @@
+//! `bpmat::array::Array`. A handle here never changes: a commit returns the new version.
+
+mod values;
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+use bpmat::array::{self, Transaction};
+use bpmat::fragment::{DEFAULT_RETENTION, Version};
+use pyo3::prelude::*;
+use values::{CellsParts, ColumnParts, SchemaParts, SpanParts, Value};
+
+use crate::error::{detached, to_python};
+use crate::job::Job;
+
+#[pyclass(frozen, module = "bpmat._bpmat")]
+pub struct Array(array::Array);
+
+#[pyclass(module = "bpmat._bpmat")]
+pub struct Batches(array::Batches);
+
+type CommitParts = (u64, SystemTime, String, Vec<String>, bool);
+
+impl Array {
+    fn commit(
+        &self,
+        py: Python,
+        job: &Job,
+        change: impl FnOnce(&mut Transaction, &bpmat::Job) -> bpmat::Result<()> + Send,
+    ) -> PyResult<Self> {
+        job.run(py, |job| {
+            let mut array = self.0.clone();
+            let mut changes = array.transaction();
+            change(&mut changes, job)?;
+            changes.commit().map(|()| Self(array))
+        })
+    }
+}
+
+#[pymethods]
+impl Array {
+    #[staticmethod]
+    fn complete(schema: SchemaParts) -> PyResult<SchemaParts> {
+        values::schema(schema)?.complete().map(values::from_schema).map_err(to_python)
+    }
+
+    #[staticmethod]
+    fn create(py: Python, path: PathBuf, schema: SchemaParts, overwrite: bool) -> PyResult<Self> {
+        let schema = values::schema(schema)?;
+        detached(py, || array::Array::create(path, schema, overwrite)).map(Self)
+    }
+
+    #[staticmethod]
+    fn open(py: Python, path: PathBuf, number: Option<u64>, tag: Option<String>) -> PyResult<Self> {
+        let version = number.map(Version::Number).or(tag.map(Version::Tag)).unwrap_or_default();
+        detached(py, || array::Array::open_at(path, &version)).map(Self)
+    }
+
+    #[getter]
+    fn path(&self) -> &OsStr {
+        self.0.path().as_os_str()
+    }
+
+    #[getter]
+    fn store_id(&self) -> u128 {
+        self.0.store_id()
+    }
+
+    #[getter]
+    fn version(&self) -> u64 {
+        self.0.version()
+    }
+
+    fn schema(&self) -> SchemaParts {
+        values::from_schema(self.0.schema().clone())
+    }
+
+    fn fragments(&self) -> Vec<(u64, u64)> {
+        self.0.fragments().collect()
+    }
+
+    fn nonempty_domain(&self) -> Option<Vec<(Value, Value)>> {
+        Some(
+            self.0
+                .nonempty_domain()?
+                .into_iter()
+                .map(|(low, high)| (Value(low), Value(high)))
+                .collect(),
+        )
+    }
+
+    fn metadata<'py>(&self, py: Python<'py>) -> PyResult<BTreeMap<String, Bound<'py, PyAny>>> {
+        let items = self.0.metadata().map_err(to_python)?.into_iter();
+        items.map(|(key, value)| Ok((key, values::from_metadata(py, value)?))).collect()
+    }
+
+    fn read<'py>(
+        &self,
+        py: Python<'py>,
+        spans: Vec<Vec<SpanParts>>,
+        fields: Vec<String>,
+        job: &Job,
+    ) -> PyResult<CellsParts<'py>> {
+        let query = values::query(spans, fields);
+        values::from_cells(py, job.run(py, |job| self.0.read(&query, job))?)
+    }
+
+    fn batches(
+        &self,
+        py: Python,
+        spans: Vec<Vec<SpanParts>>,
+        fields: Vec<String>,
+        cells: usize,
+        job: &Job,
+    ) -> PyResult<Batches> {
+        let query = values::query(spans, fields);
+        job.run(py, |job| self.0.batches(&query, cells, job)).map(Batches)
+    }
+
+    fn write(
+        &self,
+        py: Python,
+        spans: Option<Vec<SpanParts>>,
+        columns: Vec<ColumnParts>,
+        job: &Job,
+    ) -> PyResult<Self> {
+        let columns = columns.into_iter().map(values::column).collect::<PyResult<Vec<_>>>()?;
+        self.commit(py, job, |changes, job| match spans {
+            Some(spans) => changes.write_dense(spans.into_iter().map(values::span), columns, job),
+            None => changes.write_sparse(columns, job),
+        })
+    }
+
+    fn set_metadata(
+        &self,
+        py: Python,
+        items: BTreeMap<String, Option<Bound<PyAny>>>,
+        job: &Job,
+    ) -> PyResult<Self> {
+        let convert = |(key, value): (String, Option<Bound<PyAny>>)| {
+            Ok((key, value.as_ref().map(values::metadata).transpose()?))
+        };
+        let items = items.into_iter().map(convert).collect::<PyResult<Vec<_>>>()?;
+        self.commit(py, job, |changes, _| {
+            items.into_iter().try_for_each(|(key, value)| changes.set_metadata(&key, value))
+        })
+    }
+
+    fn consolidate(&self, py: Python, job: &Job) -> PyResult<Self> {
+        let mut array = self.0.clone();
+        job.run(py, |job| array.consolidate(job)).map(|()| Self(array))
+    }
+
+    fn vacuum(&self, py: Python, retention: Option<Duration>) -> PyResult<(u64, u64, u64)> {
+        let freed = detached(py, || self.0.vacuum(retention.unwrap_or(DEFAULT_RETENTION)))?;
+        Ok((freed.versions, freed.files, freed.bytes))
+    }
+
+    fn history(&self, py: Python) -> PyResult<Vec<CommitParts>> {
+        let commits = detached(py, || self.0.history())?.into_iter();
+        Ok(commits.map(|c| (c.version, c.time, c.operation, c.tags, c.is_vacuumed)).collect())
+    }
+
+    fn tag(&self, py: Python, name: &str) -> PyResult<()> {
+        detached(py, || self.0.tag(name))
+    }
+
+    fn untag(&self, py: Python, name: &str) -> PyResult<()> {
+        detached(py, || self.0.untag(name))
+    }
+
+    fn verify(&self, py: Python, job: &Job) -> PyResult<u64> {
+        job.run(py, |job| self.0.verify(job))
+    }
+}
+
+#[pymethods]
+impl Batches {
+    fn next<'py>(&mut self, py: Python<'py>, job: &Job) -> PyResult<Option<CellsParts<'py>>> {
+        job.run(py, |job| self.0.next(job))?.map(|cells| values::from_cells(py, cells)).transpose()
+    }
+}

@@ -1,0 +1,163 @@
+//! Finding a fragment's tiles. Rectangles prune at three levels: the fragment, in the manifest;
+//! pages of tiles, in its root block; and tiles, in their page.
+
+use std::sync::{Arc, OnceLock};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::kind::{Rect, enclose};
+use super::query::Region;
+use super::schema::Schema;
+use super::tile::{self, Encoded, Tile};
+use crate::fragment::{self, Extent, Fragment, FragmentReader, FragmentWriter, Sealed, Snapshot};
+use crate::runtime::Turnstile;
+use crate::{Job, Result};
+
+const PAGE: usize = 64;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Summary {
+    pub rect: Rect,
+    pub cells: u64,
+}
+
+/// Writes tiles and their index, holding one page of it at a time.
+pub(super) struct IndexWriter<'a> {
+    file: FragmentWriter<'a>,
+    page: Vec<Tile>,
+    pages: Vec<(Rect, Extent)>,
+    cells: u64,
+}
+
+impl<'a> IndexWriter<'a> {
+    pub fn new(snapshot: &'a Snapshot) -> Result<Self> {
+        Ok(Self { file: snapshot.write()?, page: Vec::new(), pages: Vec::new(), cells: 0 })
+    }
+
+    /// Has threads `encode` the tasks, and adds their tiles in order.
+    pub fn extend<T: Send>(
+        &mut self,
+        job: &Job,
+        cells: u64,
+        tasks: impl Iterator<Item = T> + Send,
+        encode: impl Fn(T) -> Result<Vec<Encoded>> + Sync,
+    ) -> Result<()> {
+        let turnstile = Turnstile::new(self);
+        job.run("writing", cells, tasks.map(Ok), |number, task| {
+            let ticket = turnstile.ticket(number);
+            let tiles = encode(task)?;
+            ticket.pass(|writer| tiles.into_iter().map(|tile| writer.push(tile)).sum())
+        })
+    }
+
+    fn push(&mut self, tile: Encoded) -> Result<u64> {
+        if self.page.len() == PAGE {
+            self.end_page()?;
+        }
+        let tile = tile.write(&mut self.file)?;
+        let cells = tile.cells;
+        self.cells += cells;
+        self.page.push(tile);
+        Ok(cells)
+    }
+
+    fn end_page(&mut self) -> Result<()> {
+        if let Some(rect) = enclose(self.page.iter().map(|tile| &tile.rect)) {
+            self.pages.push((rect, self.file.append(&Sealed::new(fragment::encode(&self.page)?))?));
+        }
+        self.page.clear();
+        Ok(())
+    }
+
+    /// The fragment, unless it has no cells.
+    pub fn finish(mut self) -> Result<Option<Fragment>> {
+        self.end_page()?;
+        let Some(rect) = enclose(self.pages.iter().map(|(rect, _)| rect)) else { return Ok(None) };
+        let summary = fragment::encode(&Summary { rect, cells: self.cells })?;
+        self.file.finish(&fragment::encode(&self.pages)?, summary).map(Some)
+    }
+}
+
+/// A fragment of an array. Its file and pages are opened when first needed, and kept.
+pub(super) struct Indexed {
+    pub summary: Summary,
+    opened: OnceLock<Opened>,
+}
+
+struct Opened {
+    file: Arc<FragmentReader>,
+    pages: Vec<(Rect, Extent, OnceLock<Page>)>,
+}
+
+type Page = Vec<Arc<Tile>>;
+
+/// A tile that a query needs.
+#[derive(Clone)]
+pub(super) struct Hit {
+    pub file: Arc<FragmentReader>,
+    pub tile: Arc<Tile>,
+    /// The place of its fragment in the manifest. The later wins.
+    pub age: u32,
+}
+
+fn cached<T>(cell: &OnceLock<T>, load: impl FnOnce() -> Result<T>) -> Result<&T> {
+    match cell.get() {
+        Some(loaded) => Ok(loaded),
+        None => load().map(|loaded| cell.get_or_init(|| loaded)),
+    }
+}
+
+fn read<T: DeserializeOwned>(file: &FragmentReader, extent: Extent) -> Result<T> {
+    fragment::decode(&file.read(&[extent])?[0]).map_err(|cause| file.damaged(cause))
+}
+
+impl Indexed {
+    pub fn new(summary: Summary) -> Self {
+        Self { summary, opened: OnceLock::new() }
+    }
+
+    /// The tiles of fragment `age` of `snapshot` that meet `region`, in their stored order.
+    pub fn find(
+        &self,
+        snapshot: &Snapshot,
+        age: usize,
+        schema: &Schema,
+        region: &Region,
+    ) -> Result<Vec<Hit>> {
+        let Opened { file, pages } = cached(&self.opened, || {
+            let fragment = &snapshot.content().fragments[age];
+            let file = snapshot.read(fragment)?;
+            let pages = read::<Vec<(Rect, Extent)>>(&file, fragment.root)?.into_iter();
+            Ok(Opened {
+                file: file.into(),
+                pages: pages.map(|(rect, at)| (rect, at, OnceLock::new())).collect(),
+            })
+        })?;
+        let mut hits = Vec::new();
+        for (_, extent, page) in pages.iter().filter(|(rect, ..)| region.meets(rect)) {
+            let tiles = cached(page, || match read::<Vec<Tile>>(file, *extent)? {
+                tiles if tiles.iter().all(|tile| fits(tile, schema)) => {
+                    Ok(tiles.into_iter().map(Arc::new).collect())
+                }
+                _ => Err(tile::malformed(file)),
+            })?;
+            let tiles = tiles.iter().filter(|tile| region.meets(&tile.rect));
+            hits.extend(tiles.map(|tile| Hit {
+                file: file.clone(),
+                tile: tile.clone(),
+                age: age as u32,
+            }));
+        }
+        Ok(hits)
+    }
+}
+
+/// Checksums catch damage. This catches a sound page that is not of this array.
+fn fits(tile: &Tile, schema: &Schema) -> bool {
+    let stored_dims = if schema.sparse { schema.dims.len() } else { 0 };
+    let counts = (tile.rect.len(), tile.first.len(), tile.blocks.len());
+    counts == (schema.dims.len(), stored_dims, stored_dims + schema.attrs.len())
+        && (1..=Schema::MAX_TILE as u64).contains(&tile.cells)
+        && (schema.sparse || super::dense::is_tile(&tile.rect, tile.cells, schema))
+}

@@ -1,0 +1,130 @@
+//! Reading, whole or in batches.
+
+use super::grid::Segment;
+use super::index::Hit;
+use super::kind::Key;
+use super::query::{Cells, Query, Region};
+use super::sparse::Merge;
+use super::{Array, dense};
+use crate::{Job, Order, Result};
+
+/// The result of a query, a part at a time. See [`Array::batches`].
+pub struct Batches {
+    array: Array,
+    fields: Vec<usize>,
+    limit: usize,
+    rest: Option<Rest>,
+}
+
+enum Rest {
+    Sparse(Merge),
+    /// The segments of each dimension, and how many positions of the first have been given.
+    Dense(Vec<Vec<Segment>>, usize),
+}
+
+impl Array {
+    /// Reads the cells of a query. Those of a sparse array come once each, in global order.
+    pub fn read(&self, query: &Query, job: &Job) -> Result<Cells> {
+        self.batches(query, usize::MAX, job)?.step(job)
+    }
+
+    /// Reads the cells of a query about `cells` at a time, so that the result need not fit in
+    /// memory. A dense array is cut along its first dimension.
+    pub fn batches(&self, query: &Query, cells: usize, job: &Job) -> Result<Batches> {
+        let (intervals, fields) = (query.intervals(&self.schema)?, query.positions(&self.schema)?);
+        let rest = if self.schema.sparse {
+            let region = Region::new(intervals);
+            let hits = self.find(&region, job)?;
+            Rest::Sparse(Merge::new(self.schema.clone(), region, fields.clone(), hits, job)?)
+        } else {
+            Rest::Dense(intervals.iter().map(|intervals| dense::segments(intervals)).collect(), 0)
+        };
+        Ok(Batches { array: self.clone(), fields, limit: cells, rest: Some(rest) })
+    }
+
+    /// The tiles that meet `region`, the oldest fragment's first.
+    pub(super) fn find(&self, region: &Region, job: &Job) -> Result<Vec<Hit>> {
+        let met: Vec<_> = self
+            .fragments
+            .iter()
+            .enumerate()
+            .filter(|(_, f)| region.meets(&f.summary.rect))
+            .collect();
+        let hits =
+            job.map("finding tiles", met.len() as u64, met.chunks(16).map(Ok), |fragments| {
+                let hits = fragments.iter().map(|(age, fragment)| {
+                    fragment.find(&self.snapshot, *age, &self.schema, region)
+                });
+                Ok((hits.collect::<Result<Vec<_>>>()?, fragments.len() as u64))
+            })?;
+        Ok(hits.into_iter().flatten().flatten().collect())
+    }
+}
+
+impl Batches {
+    /// The next batch that has any cells.
+    pub fn next(&mut self, job: &Job) -> Result<Option<Cells>> {
+        while self.rest.is_some() {
+            let cells = self.step(job)?;
+            if !cells.shape.contains(&0) {
+                return Ok(Some(cells));
+            }
+        }
+        Ok(None)
+    }
+
+    /// After an error there is no rest, since a batch has been lost.
+    fn step(&mut self, job: &Job) -> Result<Cells> {
+        let schema = &self.array.schema;
+        let (shape, columns, touched) = match self.rest.take() {
+            None => Default::default(),
+            Some(Rest::Sparse(mut merge)) => {
+                let (columns, len, touched) = merge.next(self.limit, job)?;
+                self.rest = (!merge.is_done()).then_some(Rest::Sparse(merge));
+                (vec![len], columns, touched)
+            }
+            Some(Rest::Dense(all, done)) => {
+                let mut shape: Vec<_> = all.iter().map(|segments| dense::len(segments)).collect();
+                let left = shape[0] - done;
+                shape[0] = match dense::count(&shape[1..])? {
+                    _ if self.limit == usize::MAX => left,
+                    row => left.min(self.limit.checked_div(row).unwrap_or(left).max(1)),
+                };
+                let segments = [&[window(&all[0], done, shape[0])], &all[1..]].concat();
+                let interval = |s: &Segment| (Key::Ordinal(s.start), Key::Ordinal(s.last()));
+                let region = Region::new(
+                    segments.iter().map(|s| s.iter().map(interval).collect()).collect(),
+                );
+                let attrs: Vec<_> =
+                    self.fields.iter().filter_map(|field| field.checked_sub(shape.len())).collect();
+                let hits = self.array.find(&region, job)?;
+                let (mut columns, touched) =
+                    dense::read(schema, &segments, &attrs, Order::RowMajor, hits, job)?;
+                for (i, &dim) in
+                    self.fields.iter().enumerate().filter(|(_, field)| **field < shape.len())
+                {
+                    columns.insert(i, dense::coordinates(schema, &segments, dim)?);
+                }
+                self.rest = (shape[0] < left).then_some(Rest::Dense(all, done + shape[0]));
+                (shape, columns, touched)
+            }
+        };
+        let names =
+            self.fields.iter().filter_map(|&field| Some(schema.fields().nth(field)?.0.to_owned()));
+        Ok(Cells { shape, columns: names.zip(columns).collect(), touched })
+    }
+}
+
+/// The `len` positions of `segments` after the first `skip`.
+fn window(segments: &[Segment], skip: usize, len: usize) -> Vec<Segment> {
+    let cut = |segment: &Segment| {
+        let (start, end) =
+            (segment.at.max(skip), segment.at.saturating_add(segment.len).min(skip + len));
+        (start < end).then(|| Segment {
+            start: segment.start + (start - segment.at) as u64,
+            len: end - start,
+            at: start - skip,
+        })
+    };
+    segments.iter().filter_map(cut).collect()
+}

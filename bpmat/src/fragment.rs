@@ -1,0 +1,225 @@
+//! Storage that changes over time: immutable fragments, and numbered manifests that list them.
+//!
+//! The layer knows nothing of what its clients keep in a fragment. `docs/store-format.md` gives the
+//! bytes.
+
+mod file;
+mod log;
+mod manifest;
+mod vacuum;
+
+use std::path::Path;
+use std::sync::Arc;
+
+pub(crate) use file::{Extent, FragmentReader, FragmentWriter, Sealed};
+pub use manifest::Commit;
+pub(crate) use manifest::{Content, Fragment, decode, encode};
+use manifest::{Id, Manifest, State};
+pub use vacuum::{DEFAULT_RETENTION, Vacuumed};
+
+use crate::storage::{LocalStore, Store};
+use crate::{Error, Job, Result};
+
+/// Which version of a store to open.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Version {
+    /// The newest.
+    #[default]
+    Latest,
+    /// The one with this number. Creating the store is version 0.
+    Number(u64),
+    /// The one with this tag.
+    Tag(String),
+}
+
+/// Whether `path` is a store, of whatever kind.
+pub fn is_store(path: impl AsRef<Path>) -> bool {
+    path.as_ref().join(log::VERSIONS).is_dir()
+}
+
+/// One version of a store. Nothing that happens to the store changes it.
+#[derive(Clone)]
+pub(crate) struct Snapshot {
+    store: Arc<dyn Store>,
+    commit: Commit,
+    state: Arc<State>,
+}
+
+pub(crate) fn open_local(path: &Path) -> Result<Arc<dyn Store>> {
+    Ok(Arc::new(LocalStore::open(path)?))
+}
+
+pub(crate) fn create_local(path: &Path) -> Result<Arc<dyn Store>> {
+    Ok(Arc::new(LocalStore::create(path, &[log::VERSIONS, log::LATEST, file::FRAGMENTS])?))
+}
+
+impl Snapshot {
+    /// Starts a store or, with `overwrite`, commits `content` over one of the same kind.
+    pub fn create(store: Arc<dyn Store>, content: Content, overwrite: bool) -> Result<Self> {
+        let state = State { store_id: Id::random()?, content: content.clone(), ..State::default() };
+        let first = Manifest::new(0, "create", state)?;
+        if log::publish(&*store, &first)? {
+            return Self::new(store, first);
+        }
+        let old = Self::open(store, &Version::Latest)?;
+        let reason = match (old.content().kind == content.kind, overwrite) {
+            (true, true) => return old.commit("overwrite", &[], |_| Ok(content.clone())),
+            (true, false) => "to replace it, pass overwrite=True".into(),
+            (false, _) => format!("it holds a {}, so it is never overwritten", old.content().kind),
+        };
+        Err(Error::Exists { path: old.path().into(), reason })
+    }
+
+    pub fn open(store: Arc<dyn Store>, version: &Version) -> Result<Self> {
+        let missing = |what| Error::Name(format!("{}: there is no {what}", store.root().display()));
+        let manifest = match version {
+            Version::Latest => log::latest(&*store)?,
+            Version::Number(n) => {
+                log::read(&*store, *n)?.ok_or_else(|| missing(format!("version {n}")))?
+            }
+            Version::Tag(tag) => {
+                let latest = Self::open(store.clone(), &Version::Latest)?;
+                let number =
+                    latest.state.tags.get(tag).ok_or_else(|| missing(format!("tag {tag:?}")))?;
+                return Self::open(store, &Version::Number(*number));
+            }
+        };
+        Self::new(store, manifest)
+    }
+
+    fn new(store: Arc<dyn Store>, Manifest { commit, state }: Manifest) -> Result<Self> {
+        match state {
+            Some(state) => Ok(Self { store, commit, state: state.into() }),
+            None => Err(vacuumed(&*store, commit.version)),
+        }
+    }
+
+    pub fn path(&self) -> &Path {
+        self.store.root()
+    }
+
+    /// Tells this store from any other that has been at its path.
+    pub fn store_id(&self) -> u128 {
+        u128::from_le_bytes(self.state.store_id.0)
+    }
+
+    pub fn version(&self) -> u64 {
+        self.commit.version
+    }
+
+    pub fn content(&self) -> &Content {
+        &self.state.content
+    }
+
+    pub fn damaged(&self, cause: impl std::fmt::Display) -> Error {
+        Error::format(self.path().join(log::name(self.version())), cause)
+    }
+
+    pub fn conflict(&self, cause: &str) -> Error {
+        Error::Conflict { path: self.path().into(), cause: cause.into() }
+    }
+
+    fn latest(&self) -> Result<Self> {
+        let latest = Self::open(self.store.clone(), &Version::Latest)?;
+        match latest.state.store_id == self.state.store_id {
+            true => Ok(latest),
+            false => Err(self.conflict("another store has taken the place of the one opened")),
+        }
+    }
+
+    /// Commits what `change` makes of the newest content, and so publishes the fragments `added`.
+    /// If another writer gets in first, `change` is asked again.
+    pub fn commit(
+        &self,
+        operation: &str,
+        added: &[Fragment],
+        change: impl Fn(&Content) -> Result<Content>,
+    ) -> Result<Self> {
+        self.advance(operation, |_, state| {
+            // A vacuum dooms files in a commit before it deletes them, so one of these must see it.
+            for fragment in added {
+                if state.doomed.contains(&fragment.id)
+                    || self.store.get(&fragment.name())?.is_none()
+                {
+                    return Err(self.conflict("a vacuum removed what this write had stored"));
+                }
+            }
+            state.content = change(&state.content)?;
+            Ok(true)
+        })
+    }
+
+    /// `change` gets the newest version and its state, and tells whether there is anything to commit.
+    fn advance(
+        &self,
+        operation: &str,
+        mut change: impl FnMut(u64, &mut State) -> Result<bool>,
+    ) -> Result<Self> {
+        loop {
+            let head = self.latest()?;
+            let mut state = State::clone(&head.state);
+            if !change(head.version(), &mut state)? {
+                return Ok(head);
+            }
+            let manifest = Manifest::new(head.version() + 1, operation, state)?;
+            if log::publish(&*self.store, &manifest)? {
+                return Self::new(self.store.clone(), manifest);
+            }
+        }
+    }
+
+    /// Names this version, which keeps it from being vacuumed.
+    pub fn tag(&self, name: &str) -> Result<()> {
+        let version = self.version();
+        let tag = |_, state: &mut State| {
+            if !state.keeps(version) {
+                return Err(vacuumed(&*self.store, version));
+            }
+            match state.tags.insert(name.into(), version) {
+                Some(other) if other != version => {
+                    Err(Error::Invalid(format!("the tag {name:?} already names version {other}")))
+                }
+                before => Ok(before.is_none()),
+            }
+        };
+        self.advance("tag", tag).map(drop)
+    }
+
+    pub fn untag(&self, name: &str) -> Result<()> {
+        let missing =
+            || Error::Name(format!("{}: there is no tag {name:?}", self.path().display()));
+        self.advance("untag", |_, state| state.tags.remove(name).map(|_| true).ok_or_else(missing))
+            .map(drop)
+    }
+
+    /// Every commit of the store, from the first to the newest.
+    pub fn history(&self) -> Result<Vec<Commit>> {
+        let head = self.latest()?;
+        let describe = |version| {
+            let commit = log::require(&*self.store, version)?.commit;
+            let tags = head.state.tags.iter().filter(|(_, tagged)| **tagged == version);
+            let tags = tags.map(|(tag, _)| tag.clone()).collect();
+            Ok(Commit { tags, is_vacuumed: !head.state.keeps(version), ..commit })
+        };
+        (0..=head.version()).map(describe).collect()
+    }
+
+    /// Checks every byte of every version that is kept, and returns their number.
+    pub fn verify(&self, job: &Job) -> Result<u64> {
+        let head = self.latest()?;
+        let mut fragments = std::collections::BTreeMap::new();
+        for version in 0..=head.version() {
+            let state =
+                log::require(&*self.store, version)?.state.filter(|_| head.state.keeps(version));
+            fragments
+                .extend(state.into_iter().flat_map(|s| s.content.fragments).map(|f| (f.id, f)));
+        }
+        let bytes = fragments.values().map(|fragment| fragment.bytes).sum();
+        fragments.values().try_for_each(|fragment| self.read(fragment)?.verify(job))?;
+        Ok(bytes)
+    }
+}
+
+fn vacuumed(store: &dyn Store, version: u64) -> Error {
+    Error::Name(format!("{}: version {version} has been vacuumed", store.root().display()))
+}

@@ -1,0 +1,162 @@
+//! A fragment's file: blocks, each with its length before it and its checksum after.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::{Fragment, Id, Snapshot};
+use crate::storage::{Appender, Blob, Store};
+use crate::{Error, Job, Result};
+
+pub(super) const FRAGMENTS: &str = "fragments";
+/// The bytes around each block.
+const FRAME: u64 = 16;
+
+/// Where a block is, frame included.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Extent {
+    offset: u64,
+    pub bytes: u64,
+}
+
+/// A block and its hash, which can be taken on any thread before the block has a place.
+pub(crate) struct Sealed<B>(B, u64);
+
+impl<B: AsRef<[u8]>> Sealed<B> {
+    pub fn new(block: B) -> Self {
+        let hash = xxh3_64(block.as_ref());
+        Self(block, hash)
+    }
+}
+
+/// Ties a block to its place, so that a sound block in another one is noticed too.
+fn checksum(hash: u64, id: Id, offset: u64) -> [u8; 8] {
+    (hash ^ offset ^ u128::from_le_bytes(id.0) as u64).to_le_bytes()
+}
+
+pub(super) fn name(id: Id) -> String {
+    format!("{FRAGMENTS}/{id}")
+}
+
+impl Fragment {
+    pub(super) fn name(&self) -> String {
+        name(self.id)
+    }
+}
+
+impl Snapshot {
+    pub fn write(&self) -> Result<FragmentWriter<'_>> {
+        let (store, id) = (&*self.store, Id::random()?);
+        Ok(FragmentWriter {
+            file: Some(store.create(&name(id))?),
+            store,
+            id,
+            bytes: 0,
+            is_kept: false,
+        })
+    }
+
+    pub fn read(&self, fragment: &Fragment) -> Result<FragmentReader> {
+        let Some(file) = self.store.get(&fragment.name())? else {
+            let cause =
+                format!("missing: it is lost, or version {} has been vacuumed", self.version());
+            return Err(Error::format(self.path().join(fragment.name()), cause));
+        };
+        match file.len() == fragment.bytes {
+            true => Ok(FragmentReader { file, id: fragment.id }),
+            false => Err(file.damaged(format!("has {} bytes, not {}", file.len(), fragment.bytes))),
+        }
+    }
+
+    /// Deletes a fragment that is known never to have been committed.
+    pub fn discard(&self, fragment: &Fragment) {
+        _ = self.store.delete(&fragment.name());
+    }
+}
+
+/// Dropping it unfinished removes what it wrote.
+pub(crate) struct FragmentWriter<'a> {
+    file: Option<Box<dyn Appender + 'a>>,
+    store: &'a dyn Store,
+    id: Id,
+    bytes: u64,
+    is_kept: bool,
+}
+
+impl FragmentWriter<'_> {
+    pub fn append(&mut self, Sealed(block, hash): &Sealed<impl AsRef<[u8]>>) -> Result<Extent> {
+        let block = block.as_ref();
+        let extent = Extent { offset: self.bytes, bytes: block.len() as u64 + FRAME };
+        let parts = [&extent.bytes.to_le_bytes(), block, &checksum(*hash, self.id, extent.offset)];
+        self.file
+            .iter_mut()
+            .try_for_each(|file| parts.iter().try_for_each(|part| file.append(part)))?;
+        self.bytes += extent.bytes;
+        Ok(extent)
+    }
+
+    /// Adds the last block and makes all durable. No reader sees it until it is committed.
+    pub fn finish(mut self, root: &[u8], summary: Vec<u8>) -> Result<Fragment> {
+        let root = self.append(&Sealed::new(root))?;
+        self.file.take().map_or(Ok(()), Appender::finish)?;
+        self.store.sync(&name(self.id))?;
+        self.is_kept = true;
+        Ok(Fragment { id: self.id, bytes: self.bytes, root, summary })
+    }
+}
+
+impl Drop for FragmentWriter<'_> {
+    fn drop(&mut self) {
+        self.file = None;
+        if !self.is_kept {
+            _ = self.store.delete(&name(self.id));
+        }
+    }
+}
+
+pub(crate) struct FragmentReader {
+    file: Blob,
+    id: Id,
+}
+
+impl FragmentReader {
+    pub fn damaged(&self, cause: impl std::fmt::Display) -> Error {
+        self.file.damaged(cause)
+    }
+
+    /// The checked content of each block, requested together.
+    pub fn read(&self, extents: &[Extent]) -> Result<Vec<Cow<'_, [u8]>>> {
+        let ranges =
+            extents.iter().map(|extent| extent.offset..extent.offset.saturating_add(extent.bytes));
+        let mut blocks = self.file.read_ranges(ranges)?;
+        for (framed, &Extent { offset, bytes }) in blocks.iter_mut().zip(extents) {
+            let unframed =
+                framed.strip_prefix(&bytes.to_le_bytes()).and_then(<[u8]>::split_last_chunk);
+            if unframed.is_none_or(|(block, sum)| *sum != checksum(xxh3_64(block), self.id, offset))
+            {
+                return Err(self.damaged(format!("the block at byte {offset} is damaged")));
+            }
+            let inner = 8..framed.len() - 8;
+            *framed = match framed {
+                Cow::Borrowed(framed) => Cow::Borrowed(&framed[inner]),
+                Cow::Owned(framed) => Cow::Owned(framed[inner].into()),
+            };
+        }
+        Ok(blocks)
+    }
+
+    pub(super) fn verify(&self, job: &Job) -> Result<()> {
+        let mut offset = 0;
+        let extents = std::iter::from_fn(|| {
+            let mut len = [0; 8];
+            let read = (offset < self.file.len()).then(|| self.file.read_into(offset, &mut len))?;
+            let extent = Extent { offset, bytes: u64::from_le_bytes(len) };
+            offset = offset.saturating_add(extent.bytes.max(FRAME));
+            Some(read.map(|()| extent))
+        });
+        job.run("checking", self.file.len(), extents, |_, extent| {
+            self.read(&[extent]).map(|_| extent.bytes)
+        })
+    }
+}
