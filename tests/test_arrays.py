@@ -25,7 +25,9 @@ def square(size=10, tile=4, dtype="i4"):
 @pytest.mark.parametrize("dtype", NUMBERS)
 def test_every_bit_of_every_type_comes_back(dtype):
     dtype = np.dtype(dtype)
-    raw = np.random.default_rng(0).integers(0, 2 if dtype == bool else 256, 1000 * dtype.itemsize)
+    raw = np.random.default_rng(0).integers(
+        0, 2 if dtype.kind == "b" else 256, 1000 * dtype.itemsize
+    )
     values = raw.astype("u1").view(dtype)
     for sparse in (False, True):
         array = create([Dim("x", (0, 999))], [Attr("v", dtype)], f"{sparse}", sparse=sparse)
@@ -154,6 +156,10 @@ def test_other_mistakes():
         array[0, 0] = np.datetime64("2020-01-01T12")
     with pytest.raises(IndexError, match='10 is not in dimension "y"'):
         array[10]
+    with pytest.raises(IndexError, match="20:30 is not within"):
+        array[20:30] = 0
+    with pytest.raises(ValueError, match="cannot hold"):
+        array[0, 0] = pd.Timestamp("2020-01-01 00:00:00.000000001")
     with pytest.raises(IndexError, match="one box"):
         array[::2] = 0
     with pytest.raises(KeyError, match="no attribute 'w'"):

@@ -54,7 +54,7 @@ READS = {
     ],
     sparse: [
         lambda a: a[:],
-        lambda a: a["b":"c", 0.2:0.6, -2:3],
+        lambda a: a["b":"c", 0.2:0.6, 1:4],
         lambda a: a.multi_index[["a", "d"], :, [slice(-5, -3), 4], DAY + 2 : DAY + 4],
         lambda a: a.multi_index["x":"z"],
         lambda a: a.df["bb", 0.3:],

@@ -28,6 +28,7 @@ mod dense;
 mod grid;
 mod index;
 mod kind;
+mod merge;
 mod order;
 mod query;
 mod read;

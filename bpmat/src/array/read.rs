@@ -3,8 +3,8 @@
 use super::grid::Segment;
 use super::index::Hit;
 use super::kind::Key;
+use super::merge::Merge;
 use super::query::{Cells, Query, Region};
-use super::sparse::Merge;
 use super::{Array, dense};
 use crate::{Job, Order, Result};
 

@@ -67,8 +67,13 @@ fn a_failure_at_any_call_leaves_the_old_or_the_new_version() {
                 reopened.consolidate(&job()).unwrap();
                 reopened.vacuum(Duration::ZERO).unwrap();
                 assert_eq!(contents(&open(&store).unwrap()), found.1);
-                let is_tagged = reopened.history().unwrap().iter().any(|commit| !commit.tags.is_empty());
-assert_eq!(store.list("fragments").unwrap().len(), if is_tagged { 3 } else { 1 }, "{fault:?}");
+                let is_tagged =
+                    reopened.history().unwrap().iter().any(|commit| !commit.tags.is_empty());
+                assert_eq!(
+                    store.list("fragments").unwrap().len(),
+                    if is_tagged { 3 } else { 1 },
+                    "{fault:?}"
+                );
                 if !was_reached {
                     break;
                 }

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use super::column::Column;
 use super::index::IndexWriter;
+use super::merge::Merge;
 use super::query::{Query, Region, Span};
-use super::sparse::{self, Merge};
-use super::{Array, Metadata, dense, grid};
+use super::{Array, Metadata, dense, grid, sparse};
 use crate::fragment::{self, Content, Fragment};
 use crate::{Error, Job, Progress, Result};
 

@@ -63,7 +63,7 @@ class Array:
 
     @staticmethod
     def create(uri: StrPath, schema: ArraySchema, overwrite: bool = False) -> None:
-        """Creates an empty array. With `overwrite`, it is a new version of an array already there."""
+        """Creates an empty array. `overwrite` makes it a new version of one already there."""
         _bpmat.Array.create(os.path.expanduser(uri), schema._parts(), overwrite)
 
     def __enter__(self) -> Self:
@@ -177,7 +177,7 @@ class Array:
         spans, shape, squeezed = [], [], []
         for index, dim in zip(_indexing.expand(key, self.ndim), self.schema.domain, strict=True):
             first, last = (_values.to_scalar(end, dim.dtype) for end in dim.domain)
-            found = _indexing.numpy_style(index, dim, sparse=False)
+            found = _indexing.numpy_style(index, dim, sparse=False, clip=False)
             if len(found) > 1:
                 raise IndexError("a write must be to one box, without steps or lists")
             low, high = found[0] if found else (None, None)

@@ -41,7 +41,7 @@ def inclusive(index: Any, dim: Dim) -> list[Span]:
     return spans
 
 
-def numpy_style(index: Any, dim: Dim, sparse: bool) -> list[Span]:
+def numpy_style(index: Any, dim: Dim, sparse: bool, clip: bool = True) -> list[Span]:
     """Integers are sliced as in NumPy. Other coordinates have no "one past", and stay inclusive."""
     if dim.dtype.kind not in "iu":
         return inclusive(index, dim)
@@ -59,6 +59,9 @@ def numpy_style(index: Any, dim: Dim, sparse: bool) -> list[Span]:
         for end in (index.start, index.stop)
     )
     # -1 is now "before the first", which a slice can't say.
+    if not clip and any(end is not None and not 0 <= end <= dim.size for end in (start, stop)):
+        ends = f"{index.start}:{index.stop}"
+        raise IndexError(f"{ends} is not within dimension {dim.name!r}, which is {low} to {high}")
     step = 1 if index.step is None else operator.index(index.step)
     last = high - low
     if step > 0:

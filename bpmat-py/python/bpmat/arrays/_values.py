@@ -37,6 +37,10 @@ def _times(values: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
     """Counts of the unit of `dtype`."""
     if values.dtype.kind in "iu":
         return values
+    if values.dtype.kind == "O":
+        # NumPy would take pandas' timestamps for Python's, and drop their nanoseconds.
+        items = [getattr(item, "asm8", item) for item in values.flat]
+        values = np.array(items, object).reshape(values.shape)
     if values.dtype.kind in "OSU" or not values.size:
         values = values.astype(dtype.kind + "8")
     if values.dtype.kind != dtype.kind:
