@@ -185,8 +185,11 @@ def test_only_an_array_is_overwritten_and_that_is_a_version(array):
     other = ArraySchema(Domain(Dim("x", (0, 1))), [Attr("w")])
     with pytest.raises(FileExistsError, match="overwrite=True"):
         Array.create("a", other)
-    with pytest.raises(FileExistsError, match="never overwritten"):
-        Array.create(".", other, overwrite=True)
+    Path("project/tmp").mkdir(parents=True)
+    Path("project/tmp/notes.csv").touch()
+    for folder in [".", "project"]:
+        with pytest.raises(FileExistsError, match="never overwritten"):
+            Array.create(folder, other, overwrite=True)
     Array.create("a", other, overwrite=True)
     assert (arrays.open("a").schema, arrays.open("a", version=1)[:]["v"]) == (other, [1])
     with pytest.raises(RuntimeError, match="replaced"):

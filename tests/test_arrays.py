@@ -148,6 +148,45 @@ def test_bad_writes_commit_nothing(key, values, error, message, tmp_path):
     assert not list(tmp_path.glob("a/fragments/*"))
 
 
+@pytest.mark.parametrize(
+    ("dtype", "values", "expected"),
+    [
+        ("i8", [2**53 + 1, 1.0], [2**53 + 1, 1]),
+        ("M8[ns]", [pd.Timestamp(1), pd.Timestamp(2, tz="UTC")], [1, 2]),
+        ("M8[s]", [np.array([10**9], "M8[ns]"), np.array([0], "M8[ns]")], [1, 0]),
+        ("f4", [1e300, 0], None),
+        ("u1", [1.5, 0], None),
+    ],
+    ids=str,
+)
+def test_lists_are_not_cut(dtype, values, expected):
+    array = create([Dim("y", (0, 1)), Dim("x", (0, 0))], [Attr("v", dtype)])
+    if expected is None:
+        with pytest.raises(ValueError, match="cannot hold"):
+            array[:] = values
+    else:
+        array[:] = values
+        assert array[:, 0]["v"].view("i8").tolist() == expected
+
+
+@pytest.mark.parametrize("size", [1, 4, 7, 30, 59])
+def test_dense_batches_cut_rows_that_are_too_long(size):
+    values = np.arange(60.0).reshape(2, 5, 6)
+    array = create([Dim(domain=(0, n - 1)) for n in values.shape], [Attr()])
+    array[:] = values
+    batches = list(array.query(batch_size=size)[:])
+    assert max(batch.size for batch in batches) <= size
+    assert np.concatenate(batches, axis=None).tolist() == list(range(60))
+
+
+def test_duplicates_at_one_place_still_come_in_batches():
+    array = create([Dim("x", (0, 1))], sparse=True, allows_duplicates=True, capacity=10)
+    for values in np.arange(2000).reshape(2, -1):
+        array[np.zeros(1000, int)] = values
+    batches = [batch["v"] for batch in array.query(batch_size=50)[:]]
+    assert (max(map(len, batches)), np.concatenate(batches).tolist()) == (50, list(range(2000)))
+
+
 def test_other_mistakes():
     array = create(square(), [Attr("t", "M8[D]")])
     with pytest.raises(ValueError, match=r"shape \(3, 2\), not \(2, 3\)"):

@@ -26,10 +26,10 @@ def dense(library, path):
 
 def sparse(library, path):
     dims = [
-        library.Dim("k", dtype="ascii"),
         library.Dim("f", (0.0, 1.0), 0.25, dtype=np.float32),
         library.Dim("i", (-5, 5), 3, dtype=np.int64),
         library.Dim("t", (DAY, DAY + 9), np.timedelta64(2, "D"), dtype=DAY.dtype),
+        library.Dim("k", dtype="ascii"),
     ]
     schema = library.ArraySchema(library.Domain(*dims), [library.Attr("v")], sparse=True)
     library.Array.create(path, schema)
@@ -38,7 +38,7 @@ def sparse(library, path):
         k, f, i, t = np.unravel_index(rng.choice(4400, 900, replace=False), (4, 10, 11, 10))
         with library.open(path, "w") as array:
             keys = np.array(["a", "bb", "bc", "d"])[k]
-            array[keys, (f / 10).astype("f4"), i - 5, DAY + t] = rng.random(900)
+            array[(f / 10).astype("f4"), i - 5, DAY + t, keys] = rng.random(900)
             array.meta["tuple"] = (1, 2, 3)
     return library.open(path)
 
@@ -54,10 +54,10 @@ READS = {
     ],
     sparse: [
         lambda a: a[:],
-        lambda a: a["b":"c", 0.2:0.6, 1:4],
-        lambda a: a.multi_index[["a", "d"], :, [slice(-5, -3), 4], DAY + 2 : DAY + 4],
-        lambda a: a.multi_index["x":"z"],
-        lambda a: a.df["bb", 0.3:],
+        lambda a: a[0.2:0.6, 1:4],
+        lambda a: a.multi_index[:, [slice(-5, -3), 4], DAY + 2 : DAY + 4, ["a", "d"]],
+        lambda a: a.multi_index[:, :, :, "x":"z"],
+        lambda a: a.df[0.3:, :, :, "b":"c"],
     ],
 }
 

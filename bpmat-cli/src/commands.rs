@@ -60,8 +60,8 @@ pub fn run(command: Command, job: Job) -> Result<String> {
             ))
         }
         Command::Vacuum { path, older_than } => {
-            let Vacuumed { versions, files, bytes } =
-                Array::open(&path)?.vacuum(older_than.map_or(DEFAULT_RETENTION, Into::into))?;
+            let Vacuumed { versions, files, bytes } = Array::open(&path)?
+                .vacuum(older_than.map_or(DEFAULT_RETENTION, Into::into), &job)?;
             let bytes = ByteSize(bytes).display().si();
             Ok(format!(
                 "{}: removed {versions} versions and {files} files, {bytes}",

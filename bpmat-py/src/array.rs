@@ -153,8 +153,14 @@ impl Array {
         job.run(py, |job| array.consolidate(job)).map(|()| Self(array))
     }
 
-    fn vacuum(&self, py: Python, retention: Option<Duration>) -> PyResult<(u64, u64, u64)> {
-        let freed = detached(py, || self.0.vacuum(retention.unwrap_or(DEFAULT_RETENTION)))?;
+    fn vacuum(
+        &self,
+        py: Python,
+        retention: Option<Duration>,
+        job: &Job,
+    ) -> PyResult<(u64, u64, u64)> {
+        let freed =
+            job.run(py, |job| self.0.vacuum(retention.unwrap_or(DEFAULT_RETENTION), job))?;
         Ok((freed.versions, freed.files, freed.bytes))
     }
 

@@ -175,8 +175,8 @@ impl Array {
 
     /// Frees the versions that were superseded more than `retention` ago and have no tag, and files
     /// as old that no other version needs. A reader or writer that has run longer may then fail.
-    pub fn vacuum(&self, retention: Duration) -> Result<Vacuumed> {
-        self.snapshot.vacuum(retention)
+    pub fn vacuum(&self, retention: Duration, job: &Job) -> Result<Vacuumed> {
+        self.snapshot.vacuum(retention, job)
     }
 
     /// Checks every byte of every version that is kept, and returns the size of their fragments.

@@ -50,7 +50,7 @@ pub(crate) fn open_local(path: &Path) -> Result<Arc<dyn Store>> {
 }
 
 pub(crate) fn create_local(path: &Path) -> Result<Arc<dyn Store>> {
-    Ok(Arc::new(LocalStore::create(path, &[log::VERSIONS, log::LATEST, file::FRAGMENTS])?))
+    Ok(Arc::new(LocalStore::create(path, &log::name(0))?))
 }
 
 impl Snapshot {

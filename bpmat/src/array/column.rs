@@ -135,6 +135,11 @@ impl Column {
         &all[..self.len * width(&self.kind)]
     }
 
+    pub(super) fn decoded_bytes(&self) -> u64 {
+        (self.bytes().len() + self.strings().into_iter().flatten().map(<[u8]>::len).sum::<usize>())
+            as u64
+    }
+
     pub(super) fn typed<T: bytemuck::Pod>(&self) -> &[T] {
         if self.len == 0 { &[] } else { bytemuck::cast_slice(self.bytes()) }
     }
@@ -232,6 +237,9 @@ impl Column {
                     && (0..self.len).any(|i| str::from_utf8(self.string(i)).is_err()) =>
             {
                 invalid("holds text, but a value is not UTF-8")
+            }
+            _ if matches!(self.kind, Kind::Datetime(_)) && self.kind != *kind => {
+                invalid(&format!("holds {kind}, not {}", self.kind))
             }
             (from, to) if from == to => Ok(Self { kind: kind.clone(), ..self }),
             (Some(from), Some(to)) => {

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::column::Column;
 use super::grid::{self, Origin, Segment, Target};
-use super::index::{Hit, IndexWriter};
+use super::index::{Hit, IndexWriter, cells_in};
 use super::kind::{Interval, Key, Rect, enclose};
 use super::query::{Meter, Touched};
 use super::schema::{Attr, Dim, Schema, nesting};
@@ -82,11 +82,12 @@ fn by_tile(dim: &Dim, segments: &[Segment]) -> Vec<(u64, Vec<Segment>)> {
     tiles.into_iter().collect()
 }
 
-fn tiles_per_task(schema: &Schema) -> usize {
+/// The tiles that make about `cells` cells.
+fn tiles_in(cells: usize, schema: &Schema) -> usize {
     let extent = |dim: &Dim| {
         dim.bounds().map_or(1, |(low, high)| tiling(dim).1.min((high - low).saturating_add(1)))
     };
-    (GRAIN / schema.dims.iter().map(extent).product::<u64>() as usize).min(1024)
+    (cells / schema.dims.iter().map(extent).product::<u64>() as usize).min(1024)
 }
 
 /// Adds the cells of `rect`. There is a row-major column for each attribute.
@@ -108,7 +109,7 @@ pub(super) fn write(
     writer.extend(
         job,
         columns[0].len as u64,
-        grid::grouped(tiles, tiles_per_task(schema)),
+        grid::grouped(tiles, tiles_in(GRAIN, schema)),
         |tiles| {
             let mut encoder = Encoder::new(schema);
             let encode = |tile: Vec<usize>| {
@@ -207,8 +208,8 @@ pub(super) fn read(
     let counts: Vec<_> = cuts.iter().map(Vec::len).collect();
     let total: usize = counts.iter().product();
     // Long tasks keep threads off each other's huge pages.
-    let per_task =
-        (total / (4 * job.threads())).clamp(tiles_per_task(schema) / 8, 8 * tiles_per_task(schema));
+    let per_task = (total / (4 * job.threads()))
+        .clamp(tiles_in(GRAIN, schema) / 8, 8 * tiles_in(GRAIN, schema));
     let tasks = grid::grouped(grid::product(counts, order), per_task).map(Ok);
     job.run("reading", total as u64, tasks, |_, tiles| {
         tiles.into_iter().map(|tile| paint(tile).map(|()| 1)).sum()
@@ -263,13 +264,14 @@ pub(super) fn consolidate(
     job: &Job,
 ) -> Result<()> {
     let cells = hits.iter().map(|hit| hit.tile.cells).sum();
+    let per_task = tiles_in(cells_in(4 << 20, &hits).min(GRAIN), schema);
     let mut layers: Vec<_> = layers(schema, hits).into_iter().collect();
     layers.sort_by_cached_key(|(tile, _)| {
         nesting(schema.tile_order, tile.len()).map(|dim| tile[dim]).collect::<Vec<_>>()
     });
     let (attrs, alone): (Vec<_>, _) =
         ((0..schema.attrs.len()).collect(), Job::new().with_threads(1));
-    writer.extend(job, cells, grid::grouped(layers.into_iter(), tiles_per_task(schema)), |tiles| {
+    writer.extend(job, cells, grid::grouped(layers.into_iter(), per_task), |tiles| {
         let mut encoder = Encoder::new(schema);
         let encode = |(_, hits): (_, Vec<Hit>)| {
             let rect = enclose(hits.iter().map(|hit| &hit.tile.rect)).unwrap_or_default();

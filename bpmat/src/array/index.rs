@@ -101,6 +101,12 @@ pub(super) struct Hit {
     pub age: u32,
 }
 
+/// How many cells like those of `hits` take up `bytes`.
+pub(super) fn cells_in(bytes: u64, hits: &[Hit]) -> usize {
+    let sum = |of: fn(&Tile) -> u64| hits.iter().map(|hit| of(&hit.tile) as f64).sum::<f64>();
+    (bytes as f64 * sum(|tile| tile.cells) / sum(|tile| tile.decoded_bytes)) as usize
+}
+
 fn cached<T>(cell: &OnceLock<T>, load: impl FnOnce() -> Result<T>) -> Result<&T> {
     match cell.get() {
         Some(loaded) => Ok(loaded),

@@ -146,8 +146,12 @@ impl Key {
         };
         let bits = if dtype == DType::Bool { 1 } else { 8 * dtype.size() };
         Some(Self::Ordinal(match dtype {
-            DType::F16 => ordinal(crate::f16::from_f64(float)),
-            DType::F32 => ordinal(float as f32),
+            DType::F16 => ordinal(
+                Some(crate::f16::from_f64(float)).filter(|v| v.is_finite() == float.is_finite())?,
+            ),
+            DType::F32 => {
+                ordinal(Some(float as f32).filter(|v| v.is_finite() == float.is_finite())?)
+            }
             DType::F64 => ordinal(float),
             _ if dtype.is_signed() => {
                 ordinal(integer.filter(|v| matches!(v >> (bits - 1), 0 | -1))? as i64)

@@ -80,6 +80,8 @@ impl Merge {
 
     /// Reads tiles of about `limit` cells in all, and returns those that are final, with their number.
     pub fn next(&mut self, limit: usize, job: &Job) -> Result<(Vec<Column>, usize, Touched)> {
+        // Sorting more cells that wait than new ones would take quadratic time.
+        let limit = limit.max(self.waiting.as_ref().map_or(0, |(_, ages)| ages.len()));
         let mut cells = 0;
         let count = self.pending.iter().take_while(|hit| {
             let before = cells;
@@ -251,7 +253,7 @@ impl Merge {
             pieces.insert(0, Piece::Decoded(columns));
             ages.splice(0..0, waited);
         }
-        // The next tile's first cell, without its attributes, sorts before all with its coordinates.
+        // The next tile's first cell, without its attributes, is the fence that the rest waits behind.
         let bound = self
             .pending
             .front()
@@ -266,7 +268,8 @@ impl Merge {
                 );
             }
             pieces.push(Piece::Decoded(columns));
-            ages.push(0);
+            // Duplicates need no later ones, so only those of later fragments wait.
+            ages.push(if self.schema.allows_duplicates { self.pending[0].age + 1 } else { 0 });
         }
 
         let (columns, ages) = (self.assemble(pieces, meter, job)?, Column::from(ages));

@@ -18,8 +18,8 @@ pub struct Batches {
 
 enum Rest {
     Sparse(Merge),
-    /// The segments of each dimension, and how many positions of the first have been given.
-    Dense(Vec<Vec<Segment>>, usize),
+    /// The segments of each dimension, and where in the result the next batch starts.
+    Dense(Vec<Vec<Segment>>, Vec<usize>),
 }
 
 impl Array {
@@ -29,7 +29,7 @@ impl Array {
     }
 
     /// Reads the cells of a query about `cells` at a time, so that the result need not fit in
-    /// memory. A dense array is cut along its first dimension.
+    /// memory. A dense result comes as boxes, in row-major order.
     pub fn batches(&self, query: &Query, cells: usize, job: &Job) -> Result<Batches> {
         let (intervals, fields) = (query.intervals(&self.schema)?, query.positions(&self.schema)?);
         let rest = if self.schema.sparse {
@@ -37,7 +37,10 @@ impl Array {
             let hits = self.find(&region, job)?;
             Rest::Sparse(Merge::new(self.schema.clone(), region, fields.clone(), hits, job)?)
         } else {
-            Rest::Dense(intervals.iter().map(|intervals| dense::segments(intervals)).collect(), 0)
+            Rest::Dense(
+                intervals.iter().map(|intervals| dense::segments(intervals)).collect(),
+                vec![0; intervals.len()],
+            )
         };
         Ok(Batches { array: self.clone(), fields, limit: cells, rest: Some(rest) })
     }
@@ -83,14 +86,12 @@ impl Batches {
                 self.rest = (!merge.is_done()).then_some(Rest::Sparse(merge));
                 (vec![len], columns, touched)
             }
-            Some(Rest::Dense(all, done)) => {
-                let mut shape: Vec<_> = all.iter().map(|segments| dense::len(segments)).collect();
-                let left = shape[0] - done;
-                shape[0] = match dense::count(&shape[1..])? {
-                    _ if self.limit == usize::MAX => left,
-                    row => left.min(self.limit.checked_div(row).unwrap_or(left).max(1)),
-                };
-                let segments = [&[window(&all[0], done, shape[0])], &all[1..]].concat();
+            Some(Rest::Dense(all, start)) => {
+                let whole: Vec<_> = all.iter().map(|segments| dense::len(segments)).collect();
+                let shape = batch_shape(&whole, &start, self.limit);
+                let windows = all.iter().zip(&start).zip(&shape);
+                let segments: Vec<_> =
+                    windows.map(|((all, &skip), &len)| window(all, skip, len)).collect();
                 let interval = |s: &Segment| (Key::Ordinal(s.start), Key::Ordinal(s.last()));
                 let region = Region::new(
                     segments.iter().map(|s| s.iter().map(interval).collect()).collect(),
@@ -105,7 +106,7 @@ impl Batches {
                 {
                     columns.insert(i, dense::coordinates(schema, &segments, dim)?);
                 }
-                self.rest = (shape[0] < left).then_some(Rest::Dense(all, done + shape[0]));
+                self.rest = next_start(&whole, start, &shape).map(|start| Rest::Dense(all, start));
                 (shape, columns, touched)
             }
         };
@@ -113,6 +114,26 @@ impl Batches {
             self.fields.iter().filter_map(|&field| Some(schema.fields().nth(field)?.0.to_owned()));
         Ok(Cells { shape, columns: names.zip(columns).collect(), touched })
     }
+}
+
+/// The largest box at `start` that has at most `limit` cells and continues in row-major order.
+fn batch_shape(whole: &[usize], start: &[usize], limit: usize) -> Vec<usize> {
+    if limit == usize::MAX || whole.contains(&0) {
+        return whole.into();
+    }
+    let (mut shape, mut room) = (vec![1; whole.len()], limit.max(1));
+    for dim in (0..whole.len()).rev() {
+        shape[dim] = room.min(whole[dim] - start[dim]);
+        room = if shape[dim] == whole[dim] { room / whole[dim] } else { 1 };
+    }
+    shape
+}
+
+fn next_start(whole: &[usize], mut start: Vec<usize>, shape: &[usize]) -> Option<Vec<usize>> {
+    let dim = (0..whole.len()).rfind(|&dim| start[dim] + shape[dim] < whole[dim])?;
+    start[dim] += shape[dim];
+    start[dim + 1..].fill(0);
+    Some(start)
 }
 
 /// The `len` positions of `segments` after the first `skip`.

@@ -42,7 +42,7 @@ fn a_failure_at_any_call_leaves_the_old_or_the_new_version() {
     let operations: [fn(&mut Array) -> Result<()>; 4] = [
         |array| stage(array, 3, 4)?.commit(),
         |array| array.consolidate(&job()),
-        |array| array.vacuum(Duration::ZERO).map(drop),
+        |array| array.vacuum(Duration::ZERO, &job()).map(drop),
         |array| array.tag("kept"),
     ];
     for operation in operations {
@@ -65,7 +65,7 @@ fn a_failure_at_any_call_leaves_the_old_or_the_new_version() {
                 assert!(found == new || (found == old && !is_acknowledged), "{fault:?}: {found:?}");
                 reopened.verify(&job()).unwrap();
                 reopened.consolidate(&job()).unwrap();
-                reopened.vacuum(Duration::ZERO).unwrap();
+                reopened.vacuum(Duration::ZERO, &job()).unwrap();
                 assert_eq!(contents(&open(&store).unwrap()), found.1);
                 let is_tagged =
                     reopened.history().unwrap().iter().any(|commit| !commit.tags.is_empty());
@@ -101,7 +101,7 @@ fn a_write_whose_files_are_doomed_or_gone_does_not_commit() {
         let (other, before) = (array.clone(), contents(&array));
         let changes = stage(&mut array, 3, 4).unwrap();
         store.inject(Fault { after, takes_effect: false, is_crash: true });
-        _ = other.vacuum(Duration::ZERO);
+        _ = other.vacuum(Duration::ZERO, &job());
         store.restart();
         let has_vacuumed = open(&store).unwrap().version() > other.version();
         match changes.commit() {

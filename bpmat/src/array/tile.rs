@@ -15,6 +15,8 @@ pub(super) struct Tile {
     /// Around its cells. A dense tile has all the cells in it.
     pub rect: Rect,
     pub cells: u64,
+    /// Its size in memory.
+    pub decoded_bytes: u64,
     /// The coordinates of a sparse tile's first cell.
     pub first: Vec<Key>,
     /// One for each dimension of a sparse array, and then for each attribute.
@@ -39,6 +41,7 @@ struct Stats {
 pub(super) struct Encoded {
     rect: Option<Rect>,
     cells: u64,
+    decoded_bytes: u64,
     first: Vec<Key>,
     blocks: Vec<(Sealed<Vec<u8>>, Stats)>,
 }
@@ -69,7 +72,14 @@ impl<'a> Encoder<'a> {
         };
         let blocks = columns.iter().zip(&mut self.codecs).enumerate().map(encode).collect();
         let first = columns[..dims].iter().map(|column| column.key(0)).collect();
-        Encoded { rect: rect.or(Some(bounds)), cells: columns[0].len as u64, first, blocks }
+        let decoded_bytes = columns.iter().map(Column::decoded_bytes).sum();
+        Encoded {
+            decoded_bytes,
+            rect: rect.or(Some(bounds)),
+            cells: columns[0].len as u64,
+            first,
+            blocks,
+        }
     }
 }
 
@@ -80,6 +90,7 @@ impl Encoded {
         Ok(Tile {
             rect: self.rect.unwrap_or_default(),
             cells: self.cells,
+            decoded_bytes: self.decoded_bytes,
             first: self.first,
             blocks,
         })

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::column::Column;
-use super::index::IndexWriter;
+use super::index::{IndexWriter, cells_in};
 use super::merge::Merge;
 use super::query::{Query, Region, Span};
 use super::{Array, Metadata, dense, grid, sparse};
@@ -27,7 +27,7 @@ impl Array {
     /// Rewrites all fragments as one, in bounded memory, as a new version with the same cells.
     /// Older versions keep their fragments until they are vacuumed.
     pub fn consolidate(&mut self, job: &Job) -> Result<()> {
-        const BATCH: usize = 1 << 20;
+        const BATCH_BYTES: u64 = 24 << 20;
         let (schema, merged) = (&self.schema, &self.snapshot.content().fragments);
         if merged.len() < 2 {
             return Ok(());
@@ -36,6 +36,7 @@ impl Array {
         let (hits, mut writer) = (self.find(&region, job)?, IndexWriter::new(&self.snapshot)?);
         if schema.sparse {
             let (total, mut done) = (hits.len() as u64, 0);
+            let batch = cells_in(BATCH_BYTES, &hits).min(1 << 20);
             let mut merge = Merge::new(
                 schema.clone(),
                 region,
@@ -45,7 +46,7 @@ impl Array {
             )?;
             while !merge.is_done() {
                 job.report(Progress { stage: "consolidating", done, total })?;
-                let (columns, len, touched) = merge.next(BATCH, job)?;
+                let (columns, len, touched) = merge.next(batch, job)?;
                 sparse::append(
                     schema,
                     &columns,

@@ -6,7 +6,7 @@ use crate::{Error, Result};
 
 pub(super) const VERSIONS: &str = "versions";
 /// A copy of some recent manifest. It only saves time, and may be stale or absent.
-pub(super) const LATEST: &str = "latest";
+const LATEST: &str = "latest";
 
 pub(super) fn name(version: u64) -> String {
     format!("{VERSIONS}/{version:020}")

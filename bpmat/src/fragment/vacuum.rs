@@ -1,12 +1,14 @@
 //! Freeing what old versions and dead writers left. Readers can't be known, so it goes by age.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::time::{Duration, SystemTime};
 
 use super::file::{self, FRAGMENTS};
-use super::manifest::{Id, Manifest};
+use super::manifest::{Commit, Id, Manifest, State};
 use super::{Snapshot, log};
-use crate::Result;
+use crate::storage::Store;
+use crate::{Job, Progress, Result};
 
 /// How long a vacuum spares versions and files, unless it is told otherwise.
 pub const DEFAULT_RETENTION: Duration = Duration::from_secs(7 * 24 * 60 * 60);
@@ -26,52 +28,80 @@ impl Snapshot {
     /// Spares the newest version, tagged ones, those superseded within `retention`, and files as young.
     ///
     /// What goes is decided in a commit, so that a racing write or tag comes wholly before or after.
-    pub(crate) fn vacuum(&self, retention: Duration) -> Result<Vacuumed> {
+    pub(crate) fn vacuum(&self, retention: Duration, job: &Job) -> Result<Vacuumed> {
         let store = &*self.store;
         let cutoff = SystemTime::now().checked_sub(retention).unwrap_or(SystemTime::UNIX_EPOCH);
-        let (mut expired, mut garbage) = (Vec::new(), Vec::new());
-        self.advance("vacuum", |head, state| {
+        let doomed_before = self.latest()?.state.doomed.clone();
+        let listed = store.list(FRAGMENTS)?.into_iter();
+        let files: BTreeMap<_, _> =
+            listed.filter_map(|file| Some((Id::parse(&file.name)?, file))).collect();
+
+        let (mut past, mut garbage) = (Past::default(), Vec::new());
+        let after = self.advance("vacuum", |head, state| {
+            past.extend_to(head, store, job)?;
             let before = state.horizon;
-            while state.horizon < head
-                && log::require(store, state.horizon + 1)?.commit.time < cutoff
-            {
+            while state.horizon < head && past.commits[state.horizon as usize + 1].time < cutoff {
                 state.horizon += 1;
             }
-            let mut live = BTreeSet::new();
-            expired.clear();
-            for version in 0..=head {
-                match log::require(store, version)? {
-                    Manifest { state: None, .. } => {}
-                    Manifest { commit, .. } if !state.keeps(version) => expired.push(commit),
-                    Manifest { state: Some(kept), .. } => {
-                        live.extend(kept.content.fragments.iter().map(|f| f.id))
-                    }
-                }
-            }
-            garbage.clear();
-            for file in store.list(FRAGMENTS)? {
-                // An earlier vacuum may still be deleting what it doomed, however young.
-                let is_due = |id: &Id| file.modified < cutoff || state.doomed.contains(id);
-                garbage.extend(
-                    Id::parse(&file.name)
-                        .filter(|id| is_due(id) && !live.contains(id))
-                        .map(|id| (id, file.bytes)),
-                );
-            }
-            state.doomed = garbage.iter().map(|&(id, _)| id).collect();
+            // An earlier vacuum may still be deleting what it doomed, however young.
+            let due = files
+                .iter()
+                .filter(|(id, file)| file.modified < cutoff || state.doomed.contains(id));
+            garbage = due.map(|(&id, _)| id).filter(|id| !past.needs(id, state)).collect();
+            state.doomed.retain(|id| !doomed_before.contains(id));
+            state.doomed.extend(&garbage);
             Ok(state.horizon > before || !garbage.is_empty())
         })?;
 
-        let (versions, files) = (expired.len() as u64, garbage.len() as u64);
+        let expired =
+            past.commits.into_iter().filter(|c| !c.is_vacuumed && !after.state.keeps(c.version));
+        let mut freed = Vacuumed::default();
         for commit in expired {
+            job.report(Progress {
+                stage: "vacuuming",
+                done: commit.version,
+                total: after.version(),
+            })?;
             store.put(
                 &log::name(commit.version),
                 &Manifest { commit, state: None }.to_bytes()?,
                 true,
             )?;
+            freed.versions += 1;
         }
-        garbage.iter().try_for_each(|&(id, _)| store.delete(&file::name(id)))?;
-        store.sweep(cutoff)?;
-        Ok(Vacuumed { versions, files, bytes: garbage.iter().map(|(_, bytes)| bytes).sum() })
+        for id in garbage {
+            store.delete(&file::name(id))?;
+            (freed.files, freed.bytes) = (freed.files + 1, freed.bytes + files[&id].bytes);
+        }
+        store.sweep(cutoff).map(|()| freed)
+    }
+}
+
+/// What the manifests read so far say. It is kept, so that a retry is as quick as a rival's commit.
+#[derive(Default)]
+struct Past {
+    commits: Vec<Commit>,
+    /// The first and the last version that lists each fragment.
+    lives: BTreeMap<Id, RangeInclusive<u64>>,
+}
+
+impl Past {
+    fn extend_to(&mut self, head: u64, store: &dyn Store, job: &Job) -> Result<()> {
+        for version in self.commits.len() as u64..=head {
+            job.report(Progress { stage: "reading versions", done: version, total: head + 1 })?;
+            let Manifest { commit, state } = log::require(store, version)?;
+            self.commits.push(Commit { is_vacuumed: state.is_none(), ..commit });
+            for fragment in state.into_iter().flat_map(|state| state.content.fragments) {
+                let life = self.lives.entry(fragment.id).or_insert(version..=version);
+                *life = *life.start()..=version;
+            }
+        }
+        Ok(())
+    }
+
+    fn needs(&self, id: &Id, state: &State) -> bool {
+        self.lives.get(id).is_some_and(|life| {
+            *life.end() >= state.horizon || state.tags.values().any(|tagged| life.contains(tagged))
+        })
     }
 }

@@ -16,6 +16,7 @@ use crate::{Error, Result};
 
 /// Where objects are written before they get their names.
 const TMP: &str = "tmp";
+const TMP_PREFIX: &str = "bpmat-";
 
 pub(crate) struct LocalStore {
     root: PathBuf,
@@ -31,8 +32,9 @@ impl LocalStore {
         Ok(Self { mappable: is_local(&File::open(&root).at(&root)?), root })
     }
 
-    /// Makes the directory, unless it is there and holds nothing but `names`.
-    pub fn create(path: &Path, names: &[&str]) -> Result<Self> {
+    /// Makes the directory. If it is there, it must hold the object `first`, which every store
+    /// has, or no more than an attempt to store that could have left.
+    pub fn create(path: &Path, first: &str) -> Result<Self> {
         let refuse = |reason: String| Err(Error::Exists { path: path.into(), reason });
         if path.exists() && !path.is_dir() {
             return refuse("it is not a bpmat store, so it is never overwritten".into());
@@ -40,8 +42,12 @@ impl LocalStore {
         fs::create_dir_all(path).at(path)?;
         let store = Self::open(path)?;
         for entry in fs::read_dir(path).at(path)? {
-            let name = entry.at(path)?.file_name();
-            if name != TMP && !names.iter().any(|known| name == *known) {
+            let entry = entry.at(path)?;
+            let name = entry.file_name().to_string_lossy().into_owned();
+            let is_leftover = entry.path().is_dir()
+                && (name == TMP || Path::new(first).starts_with(&name))
+                && store.list(&name)?.iter().all(|file| file.name.starts_with(TMP_PREFIX));
+            if !is_leftover && !path.join(first).exists() {
                 return refuse(format!("it holds {name:?}, so it is never overwritten"));
             }
         }
@@ -62,6 +68,12 @@ impl LocalStore {
     fn tmp(&self) -> Result<PathBuf> {
         self.folder_of(&self.root.join(TMP).join("file"))
     }
+}
+
+fn temporary() -> tempfile::Builder<'static, 'static> {
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(TMP_PREFIX);
+    builder
 }
 
 impl Store for LocalStore {
@@ -90,8 +102,7 @@ impl Store for LocalStore {
         let folder = self.folder_of(&path)?;
         // As for any new file, so that the umask decides who can read the store.
         let mode = fs::Permissions::from_mode(0o666);
-        let mut file =
-            tempfile::Builder::new().permissions(mode).tempfile_in(self.tmp()?).at(&path)?;
+        let mut file = temporary().permissions(mode).tempfile_in(self.tmp()?).at(&path)?;
         file.write_all(bytes).and_then(|()| file.as_file().sync_data()).at(&path)?;
         match if replace { file.persist(&path) } else { file.persist_noclobber(&path) } {
             Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => Ok(false),
@@ -102,7 +113,7 @@ impl Store for LocalStore {
     fn copy(&self, from: &str, to: &str) -> Result<()> {
         // A link to what is durable already needs no sync of its own.
         let (from, to) = (self.root.join(from), self.root.join(to));
-        let link = tempfile::Builder::new().make_in(self.tmp()?, |link| fs::hard_link(&from, link));
+        let link = temporary().make_in(self.tmp()?, |link| fs::hard_link(&from, link));
         link.at(&to)?.persist(&to).at(&to)
     }
 
@@ -136,7 +147,10 @@ impl Store for LocalStore {
     }
 
     fn sweep(&self, before: SystemTime) -> Result<()> {
-        let mut stale = self.list(TMP)?.into_iter().filter(|file| file.modified < before);
+        let mut stale = self
+            .list(TMP)?
+            .into_iter()
+            .filter(|file| file.modified < before && file.name.starts_with(TMP_PREFIX));
         stale.try_for_each(|file| self.delete(&format!("{TMP}/{}", file.name)))
     }
 }

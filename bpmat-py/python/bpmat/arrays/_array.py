@@ -205,7 +205,7 @@ class Array:
 
     def vacuum(self, older_than: timedelta | None = None) -> Vacuumed:
         """Frees untagged versions superseded over 7 days, or `older_than`, ago, and stray files."""
-        return Vacuumed(*self._array.vacuum(older_than))
+        return Vacuumed(*self._array.vacuum(older_than, self._job()))
 
     def history(self) -> list[Commit]:
         """Every commit, from the first to the newest."""

@@ -23,7 +23,12 @@ def normalise(dtype: DTypeLike) -> np.dtype[Any]:
 def to_scalar(value: Any, dtype: np.dtype[Any]) -> Any:
     """A coordinate, a tile's length or a fill value. A time becomes a count of the dtype's unit."""
     if dtype.kind == "M" and isinstance(value, np.timedelta64 | datetime.timedelta):
-        return int(_times(np.asarray(np.timedelta64(value)), np.dtype(dtype.str.replace("M", "m"))))
+        return int(
+            _times(
+                np.asarray(np.timedelta64(getattr(value, "asm8", value))),
+                np.dtype(dtype.str.replace("M", "m")),
+            )
+        )
     if dtype.kind == "M" and value is not None:
         return int(_times(np.asarray(value), dtype))
     return value.item() if isinstance(value, np.generic) else value
@@ -58,7 +63,8 @@ def to_column(name: str, given: Any, dtype: np.dtype[Any], shapes: list[tuple[in
     is_text, is_typed = dtype.kind in "SU", hasattr(given, "dtype")
     if is_typed and not isinstance(given.dtype, np.dtype) and hasattr(given, "isna"):
         given = given.to_numpy(object, na_value=None)
-    values = np.asarray(given, object if is_text or not is_typed else None)
+    # As objects, rows of datetimes would lose their unit.
+    values = np.asarray(given, object if is_text or not (is_typed or dtype.kind == "M") else None)
     missing = np.ma.getmaskarray(given) if np.ma.isMaskedArray(given) else None
     if values.dtype.kind == "O":
         missing = np.equal(values, np.array(None)) | (False if missing is None else missing)
@@ -84,12 +90,19 @@ def to_column(name: str, given: Any, dtype: np.dtype[Any], shapes: list[tuple[in
 def _from_objects(values: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
     """Python's numbers have no type of their own, so floats take the array's, as in NumPy."""
     inferred = np.array(values.tolist())
-    if inferred.dtype.kind == "f" and dtype.kind == "f":
-        return inferred.astype(dtype)
-    if inferred.dtype.kind == "f" and all(isinstance(value, int) for value in values.flat):
-        # Integers on both sides of 2^63, which must not pass through floats.
-        return values.astype(dtype)
-    return inferred
+    if inferred.dtype.kind != "f" or dtype.kind not in "fiu":
+        return inferred
+    if dtype.kind == "f":
+        with np.errstate(over="ignore"):
+            rounded = inferred.astype(dtype)
+        # What overflows is left for the library to refuse.
+        return rounded if np.array_equal(np.isinf(rounded), np.isinf(inferred)) else inferred
+    # Large integers among floats, or on both sides of 2^63, must not pass through floats.
+    limits = np.iinfo(dtype)
+    for value in values.flat:
+        if not limits.min <= value <= limits.max or value != int(value):
+            raise ValueError(f"{dtype} cannot hold the value {value} exactly")
+    return values.astype(dtype)
 
 
 def from_column(
