@@ -74,8 +74,6 @@ def test_reads_agree(build, tmp_path):
             pd.testing.assert_frame_equal(found, expected, check_dtype=False)
             continue
         for name in found:
-            assert (found[name].dtype, found[name].shape) == (
-                expected[name].dtype,
-                expected[name].shape,
-            )
-            np.testing.assert_array_equal(found[name], expected[name])
+            # TileDB gives an empty column of strings a type of its own.
+            strict = expected[name].size > 0
+            np.testing.assert_array_equal(found[name], expected[name], strict=strict)

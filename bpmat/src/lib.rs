@@ -21,6 +21,8 @@
 //! # Ok::<(), bpmat::Error>(())
 //! ```
 //!
+//! Dense and sparse arrays of any rank, with versions, are in [`mod@array`].
+//!
 //! The default feature `hdf5` adds [`formats::h5ad`]. It builds libhdf5 from source and links it
 //! statically, which needs cmake.
 

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::kind::{Interval, Key, Kind, float_at, ordinal};
+use super::schema::Field;
 use crate::dtype::{self, with_dtype};
 use crate::runtime::arbitrary;
 use crate::{Buffer, DType, Error, Result, Value};
@@ -220,8 +221,8 @@ impl Column {
         Ok(Self { heap: self.heap.clone(), ..picked })
     }
 
-    /// This column as a field of the given type, exactly or not at all.
-    pub(super) fn conform(mut self, name: &str, kind: &Kind, nullable: bool) -> Result<Self> {
+    /// This column as the values of a field, exactly or not at all.
+    pub(super) fn conform(mut self, Field { name, kind, nullable, .. }: Field) -> Result<Self> {
         let invalid = |cause: &str| Err(Error::Invalid(format!("{name:?} {cause}")));
         match (nullable, &self.validity) {
             (false, Some(flags)) if flags.contains(&0) => {

@@ -197,8 +197,8 @@ pub(super) fn read(
             tiles_read.fetch_add(1, Relaxed);
             let strides = &grid::strides(&grid::shape(&tile.rect), schema.cell_order);
             for (i, block) in file.read(&extents)?.iter().enumerate() {
-                let Attr { kind, nullable, .. } = &schema.attrs[attrs[i]];
-                let mut column = decode_column(file, block, kind, *nullable, tile.cells)?;
+                let field = schema.field(shape.len() + attrs[i]);
+                let mut column = decode_column(file, block, field, tile.cells)?;
                 column.move_strings(&mut lock(&heaps[i]));
                 copy(&targets[i], Origin { column: &column, rect: Some(&tile.rect), strides });
             }

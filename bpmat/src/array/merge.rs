@@ -1,14 +1,14 @@
 //! Reading the cells of a sparse array, from one fragment or many.
 
 use std::collections::VecDeque;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use super::column::{Column, width};
 use super::index::Hit;
-use super::kind::{Key, Kind};
+use super::kind::Key;
 use super::order::{Sorted, sort};
 use super::query::{Meter, Region, Touched};
-use super::schema::Schema;
+use super::schema::{Field, Schema};
 use super::sparse::GRAIN;
 use super::tile::{decode_column, decode_into};
 use crate::runtime::lock;
@@ -35,7 +35,7 @@ impl Piece {
 /// Tiles are taken in the order of their first cells. What sorts before the first cell of the next
 /// tile is final; the rest, at most a tile of each fragment, waits for the next batch.
 pub(super) struct Merge {
-    schema: std::sync::Arc<Schema>,
+    schema: Arc<Schema>,
     region: Region,
     /// The fields to decode. If there are several fragments, the dimensions come first.
     fields: Vec<usize>,
@@ -49,7 +49,7 @@ pub(super) struct Merge {
 
 impl Merge {
     pub fn new(
-        schema: std::sync::Arc<Schema>,
+        schema: Arc<Schema>,
         region: Region,
         wanted: Vec<usize>,
         mut hits: Vec<Hit>,
@@ -115,20 +115,17 @@ impl Merge {
         Ok((self.wanted.iter().enumerate().map(take).collect(), len, meter.total(hits.len())))
     }
 
-    fn field(&self, field: usize) -> (&Kind, bool) {
-        match field.checked_sub(self.schema.dims.len()) {
-            Some(attr) => (&self.schema.attrs[attr].kind, self.schema.attrs[attr].nullable),
-            None => (&self.schema.dims[field].kind, false),
-        }
+    fn fields(&self) -> impl Iterator<Item = Field<'_>> {
+        self.fields.iter().map(|&field| self.schema.field(field))
     }
 
     /// The cells of a tile that are in the region. Attributes are read only if there are some.
     fn cut(&self, hit: &Hit, meter: &Meter) -> Result<Option<Piece>> {
         let Hit { file, tile, .. } = hit;
         let decode = |field: usize| {
-            let (extent, (kind, nullable)) = ([tile.blocks[field].extent], self.field(field));
+            let extent = [tile.blocks[field].extent];
             meter.add(&extent);
-            decode_column(file, &file.read(&extent)?[0], kind, nullable, tile.cells)
+            decode_column(file, &file.read(&extent)?[0], self.schema.field(field), tile.cells)
         };
         let (mut decoded, mut is_wanted) = (Vec::new(), Vec::new());
         for dim in (0..tile.rect.len()).filter(|&dim| !self.region.covers(dim, &tile.rect[dim])) {
@@ -155,8 +152,8 @@ impl Merge {
     /// The pieces end to end. Each fills its own stretch of the result.
     fn assemble(&self, pieces: Vec<Piece>, meter: &Meter, job: &Job) -> Result<Vec<Column>> {
         let len = pieces.iter().map(Piece::len).sum();
-        let unset = |&field: &usize| Column::unset(self.field(field).0, self.field(field).1, len);
-        let mut columns = self.fields.iter().map(unset).collect::<Result<Vec<_>>>()?;
+        let unset = |field: Field| Column::unset(field.kind, field.nullable, len);
+        let mut columns = self.fields().map(unset).collect::<Result<Vec<_>>>()?;
         let heaps: Vec<Mutex<Vec<u8>>> = columns.iter().map(|_| Mutex::default()).collect();
         let mut rests: Vec<_> =
             columns.iter_mut().map(|column| (width(&column.kind), column.parts_mut())).collect();
@@ -215,18 +212,12 @@ impl Merge {
                 let extents: Vec<_> =
                     self.fields.iter().map(|&field| tile.blocks[field].extent).collect();
                 meter.add(&extents);
-                for ((block, &field), (room, heap)) in
-                    file.read(&extents)?.iter().zip(&self.fields).zip(rooms)
+                for ((block, field), (room, heap)) in
+                    file.read(&extents)?.iter().zip(self.fields()).zip(rooms)
                 {
-                    match self.field(field) {
-                        (kind, _) if kind.dtype().is_some() => {
-                            _ = decode_into(&file, block, kind, room)?
-                        }
-                        (kind, nullable) => copy(
-                            decode_column(&file, block, kind, nullable, tile.cells)?,
-                            room,
-                            heap,
-                        ),
+                    match field.kind.dtype() {
+                        Some(_) => _ = decode_into(&file, block, field.kind, room)?,
+                        None => copy(decode_column(&file, block, field, tile.cells)?, room, heap),
                     }
                 }
             }
@@ -261,10 +252,9 @@ impl Merge {
             .transpose()?;
         let fence = bound.is_some().then_some(ages.len() as u32);
         if let Some(mut columns) = bound {
-            for (kind, nullable) in self.fields[dims..].iter().map(|&field| self.field(field)) {
+            for field in self.fields().skip(dims) {
                 columns.push(
-                    Column::from_keys(kind, [Key::Ordinal(0)].into_iter())?
-                        .conform("", kind, nullable)?,
+                    Column::from_keys(field.kind, [Key::Ordinal(0)].into_iter())?.conform(field)?,
                 );
             }
             pieces.push(Piece::Decoded(columns));

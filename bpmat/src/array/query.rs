@@ -117,7 +117,7 @@ impl Query {
         names
             .iter()
             .map(|name| {
-                schema.fields().position(|field| field.0 == name).ok_or_else(|| missing(name))
+                schema.fields().position(|field| field.name == name).ok_or_else(|| missing(name))
             })
             .collect()
     }

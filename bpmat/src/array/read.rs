@@ -110,8 +110,7 @@ impl Batches {
                 (shape, columns, touched)
             }
         };
-        let names =
-            self.fields.iter().filter_map(|&field| Some(schema.fields().nth(field)?.0.to_owned()));
+        let names = self.fields.iter().map(|&field| schema.field(field).name.to_owned());
         Ok(Cells { shape, columns: names.zip(columns).collect(), touched })
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::kind::{Key, Kind, Scalar};
+use super::kind::{Key, Kind, Scalar, float_at};
 use crate::codec::tile::Codec;
 use crate::{DType, Error, Order, Result};
 
@@ -58,6 +58,15 @@ pub struct Schema {
     pub cell_order: Order,
 }
 
+/// What dimensions and attributes have in common.
+#[derive(Clone, Copy)]
+pub(super) struct Field<'a> {
+    pub name: &'a str,
+    pub kind: &'a Kind,
+    pub nullable: bool,
+    pub codec: Codec,
+}
+
 impl Dim {
     /// A dimension of numbers or datetimes from `low` to `high`, inclusive.
     pub fn new(
@@ -92,9 +101,7 @@ impl Dim {
     /// The number of coordinates of an integer dimension, or the width of a float one.
     fn span(&self) -> f64 {
         match self.bounds() {
-            Some((low, high)) if self.is_float() => {
-                super::kind::float_at(high) - super::kind::float_at(low)
-            }
+            Some((low, high)) if self.is_float() => float_at(high) - float_at(low),
             Some((low, high)) => (high - low) as f64 + 1.0,
             None => 0.0,
         }
@@ -107,8 +114,7 @@ impl Dim {
 
     /// The tile length of a float dimension.
     pub(super) fn float_extent(&self) -> Option<f64> {
-        Key::new(self.tile.as_ref()?, &DType::F64.into())
-            .map(|key| super::kind::float_at(key.number()))
+        Key::new(self.tile.as_ref()?, &DType::F64.into()).map(|key| float_at(key.number()))
     }
 
     fn check(&self, sparse: bool) -> Result<(), &'static str> {
@@ -196,13 +202,13 @@ impl Schema {
             return invalid("a dense array needs an attribute, and can't have duplicates".into());
         }
         let mut seen = HashSet::new();
-        if let Some((name, ..)) = self.fields().find(|(name, ..)| !seen.insert(*name)) {
+        if let Some(Field { name, .. }) = self.fields().find(|field| !seen.insert(field.name)) {
             return invalid(format!("the name {name:?} is used twice"));
         }
         for dim in &self.dims {
-            dim.check(self.sparse).or_else(|cause| {
-                invalid(format!("dimension {:?}: {cause}", dim.name)).map(drop::<Self>)
-            })?;
+            if let Err(cause) = dim.check(self.sparse) {
+                return invalid(format!("dimension {:?}: {cause}", dim.name));
+            }
         }
         if let Some(Attr { name, kind, .. }) =
             self.attrs.iter().find(|attr| attr.fill_key().is_none())
@@ -249,12 +255,21 @@ impl Schema {
         }
     }
 
-    /// The name, type, nullability and codec of each dimension, and then of each attribute.
-    pub(super) fn fields(&self) -> impl Iterator<Item = (&str, &Kind, bool, Codec)> {
-        let dims = self.dims.iter().map(|dim| (&*dim.name, &dim.kind, false, dim.codec));
-        dims.chain(
-            self.attrs.iter().map(|attr| (&*attr.name, &attr.kind, attr.nullable, attr.codec)),
-        )
+    /// Each dimension, and then each attribute.
+    pub(super) fn fields(&self) -> impl Iterator<Item = Field<'_>> {
+        (0..self.dims.len() + self.attrs.len()).map(|position| self.field(position))
+    }
+
+    pub(super) fn field(&self, position: usize) -> Field<'_> {
+        match position.checked_sub(self.dims.len()).map(|attr| &self.attrs[attr]) {
+            Some(Attr { name, kind, nullable, codec, .. }) => {
+                Field { name, kind, nullable: *nullable, codec: *codec }
+            }
+            None => {
+                let Dim { name, kind, codec, .. } = &self.dims[position];
+                Field { name, kind, nullable: false, codec: *codec }
+            }
+        }
     }
 }
 

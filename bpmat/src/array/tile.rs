@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::column::Column;
 use super::kind::{Interval, Key, Kind, Rect};
-use super::schema::Schema;
+use super::schema::{Field, Schema};
 use crate::codec::tile::{Codec, decode};
 use crate::fragment::{Extent, FragmentReader, FragmentWriter, Sealed};
 use crate::runtime::arbitrary;
@@ -55,7 +55,7 @@ pub(super) struct Encoder<'a> {
 impl<'a> Encoder<'a> {
     pub fn new(schema: &'a Schema) -> Self {
         let stored = schema.fields().skip(if schema.sparse { 0 } else { schema.dims.len() });
-        Self { schema, codecs: stored.map(|(.., codec)| codec).collect() }
+        Self { schema, codecs: stored.map(|field| field.codec).collect() }
     }
 
     /// A dense tile comes with its `rect`. A sparse one's is that of its coordinates.
@@ -166,11 +166,10 @@ pub(super) fn decode_into(
 pub(super) fn decode_column(
     file: &FragmentReader,
     block: &[u8],
-    kind: &Kind,
-    nullable: bool,
+    field: Field,
     cells: u64,
 ) -> Result<Column> {
-    let mut column = Column::unset(kind, nullable, cells as usize)?;
-    column.heap = decode_into(file, block, kind, column.parts_mut())?.into();
+    let mut column = Column::unset(field.kind, field.nullable, cells as usize)?;
+    column.heap = decode_into(file, block, field.kind, column.parts_mut())?.into();
     Ok(column)
 }

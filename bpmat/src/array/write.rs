@@ -6,6 +6,7 @@ use super::column::Column;
 use super::index::{IndexWriter, cells_in};
 use super::merge::Merge;
 use super::query::{Query, Region, Span};
+use super::schema::Field;
 use super::{Array, Metadata, dense, grid, sparse};
 use crate::fragment::{self, Content, Fragment};
 use crate::{Error, Job, Progress, Result};
@@ -133,17 +134,18 @@ impl Transaction<'_> {
     fn conform(&self, first: usize, columns: Vec<Column>, cells: usize) -> Result<Vec<Column>> {
         let fields: Vec<_> = self.array.schema.fields().skip(first).collect();
         if columns.len() != fields.len() {
-            let names: Vec<_> = fields.iter().map(|field| field.0).collect();
+            let names: Vec<_> = fields.iter().map(|field| field.name).collect();
             return Err(Error::Invalid(format!(
                 "{} columns were given for {names:?}",
                 columns.len()
             )));
         }
-        let conform =
-            |(column, (name, kind, nullable, _)): (Column, (&str, _, _, _))| match column.len() {
-                len if len == cells => column.conform(name, kind, nullable),
-                len => Err(Error::Invalid(format!("{name:?} has {len} values for {cells} cells"))),
-            };
+        let conform = |(column, field): (Column, Field)| match column.len() {
+            len if len == cells => column.conform(field),
+            len => {
+                Err(Error::Invalid(format!("{:?} has {len} values for {cells} cells", field.name)))
+            }
+        };
         columns.into_iter().zip(fields).map(conform).collect()
     }
 
