@@ -71,7 +71,7 @@ def test_reads_agree(build, tmp_path):
         found, expected = read(ours), read(theirs)
         assert list(found) == list(expected)
         if isinstance(found, pd.DataFrame):
-            pd.testing.assert_frame_equal(found, expected, check_dtype=False)
+            pd.testing.assert_frame_equal(found, expected.astype(found.dtypes))
             continue
         for name in found:
             # TileDB gives an empty column of strings a type of its own.
