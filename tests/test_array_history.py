@@ -158,6 +158,18 @@ def array():
     return arrays.open("a", "w")
 
 
+def test_consolidating_in_several_passes():
+    schema = ArraySchema(Domain(Dim("x", (0, 99))), [Attr("v")], capacity=2**20, sparse=True)
+    Array.create("a", schema)
+    array = arrays.open("a", "w")
+    for i in range(40):
+        array[[i, i + 1, i + 20]] = i
+    before = array[:]["v"].tolist()
+    array.consolidate()
+    assert (array[:]["v"].tolist(), len(array.fragments)) == (before, 1)
+    assert len(os.listdir("a/fragments")) == 41
+
+
 def test_a_default_vacuum_spares_readers_and_young_files(array):
     array[0, 0] = 1
     array[0, 1] = 2

@@ -104,6 +104,7 @@ def test_stack_transpose_and_verify():
         ("slice counts m --cols cd3e", 1, 'no column is named "cd3e"'),
         ("slice counts m --cols @absent", 1, "absent: No such file"),
         ("slice counts m --cols @table", 1, "table: it has several rows and several columns"),
+        ("slice counts m --cols @/dev/null", 1, "it lists nothing"),
         ("slice counts counts --overwrite", 1, "one of the inputs"),
         ("info counts --group X", 1, "single matrix"),
         ("info absent", 1, "absent: No such file"),

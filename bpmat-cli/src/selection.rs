@@ -68,7 +68,13 @@ pub fn resolve(
         Some(Spec::Slice(slice)) => return Ok(slice),
         Some(Spec::List(items)) => items,
         Some(Spec::File(path)) => match std::fs::read_to_string(&path) {
-            Ok(text) => items(&text).map_err(|cause| Error::Format { path, cause })?,
+            Ok(text) => match items(&text) {
+                Ok(items) if !items.is_empty() => items,
+                found => {
+                    let cause = found.err().unwrap_or_else(|| "it lists nothing".into());
+                    return Err(Error::Format { path, cause });
+                }
+            },
             Err(cause) => return Err(Error::Io { path, cause }),
         },
     };

@@ -24,6 +24,7 @@
 //! ```
 
 mod column;
+mod consolidate;
 mod dense;
 mod grid;
 mod index;
@@ -45,7 +46,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use column::Column;
-use index::{Indexed, Summary};
+use index::Indexed;
 pub use kind::{Kind, Scalar};
 pub use query::{Cells, Query, Span, Touched};
 pub use read::Batches;
@@ -105,11 +106,8 @@ impl Array {
         }
         let schema: Schema = fragment::decode(schema).map_err(|cause| snapshot.damaged(cause))?;
         let schema = schema.complete().map_err(|cause| snapshot.damaged(cause))?.into();
-        let summaries = fragments
-            .iter()
-            .map(|fragment| fragment::decode::<Summary>(&fragment.summary).map(Indexed::new));
-        let fragments =
-            summaries.collect::<Result<_, _>>().map_err(|cause| snapshot.damaged(cause))?;
+        let fragments = fragments.iter().map(|fragment| Indexed::new(fragment, &snapshot));
+        let fragments = fragments.collect::<Result<_>>()?;
         Ok(Self { snapshot, schema, fragments })
     }
 
@@ -135,11 +133,7 @@ impl Array {
 
     /// The cells and the bytes of each fragment, the oldest first.
     pub fn fragments(&self) -> impl ExactSizeIterator<Item = (u64, u64)> {
-        let stored = &self.snapshot.content().fragments;
-        self.fragments
-            .iter()
-            .zip(stored)
-            .map(|(indexed, stored)| (indexed.summary.cells, stored.bytes))
+        self.fragments.iter().map(|indexed| (indexed.summary.cells, indexed.fragment.bytes))
     }
 
     /// The least and the greatest coordinate ever written along each dimension.

@@ -81,6 +81,7 @@ impl<'a> IndexWriter<'a> {
 
 /// A fragment of an array. Its file and pages are opened when first needed, and kept.
 pub(super) struct Indexed {
+    pub fragment: Fragment,
     pub summary: Summary,
     opened: OnceLock<Opened>,
 }
@@ -119,11 +120,13 @@ fn read<T: DeserializeOwned>(file: &FragmentReader, extent: Extent) -> Result<T>
 }
 
 impl Indexed {
-    pub fn new(summary: Summary) -> Self {
-        Self { summary, opened: OnceLock::new() }
+    pub fn new(fragment: &Fragment, snapshot: &Snapshot) -> Result<Self> {
+        let summary =
+            fragment::decode(&fragment.summary).map_err(|cause| snapshot.damaged(cause))?;
+        Ok(Self { fragment: fragment.clone(), summary, opened: OnceLock::new() })
     }
 
-    /// The tiles of fragment `age` of `snapshot` that meet `region`, in their stored order.
+    /// The tiles that meet `region`, in their stored order.
     pub fn find(
         &self,
         snapshot: &Snapshot,
@@ -132,9 +135,8 @@ impl Indexed {
         region: &Region,
     ) -> Result<Vec<Hit>> {
         let Opened { file, pages } = cached(&self.opened, || {
-            let fragment = &snapshot.content().fragments[age];
-            let file = snapshot.read(fragment)?;
-            let pages = read::<Vec<(Rect, Extent)>>(&file, fragment.root)?.into_iter();
+            let file = snapshot.read(&self.fragment)?;
+            let pages = read::<Vec<(Rect, Extent)>>(&file, self.fragment.root)?.into_iter();
             Ok(Opened {
                 file: file.into(),
                 pages: pages.map(|(rect, at)| (rect, at, OnceLock::new())).collect(),

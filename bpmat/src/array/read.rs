@@ -1,7 +1,7 @@
 //! Reading, whole or in batches.
 
 use super::grid::Segment;
-use super::index::Hit;
+use super::index::{Hit, Indexed};
 use super::kind::Key;
 use super::merge::Merge;
 use super::query::{Cells, Query, Region};
@@ -34,7 +34,7 @@ impl Array {
         let (intervals, fields) = (query.intervals(&self.schema)?, query.positions(&self.schema)?);
         let rest = if self.schema.sparse {
             let region = Region::new(intervals);
-            let hits = self.find(&region, job)?;
+            let hits = self.find(&self.fragments, &region, job)?;
             Rest::Sparse(Merge::new(self.schema.clone(), region, fields.clone(), hits, job)?)
         } else {
             Rest::Dense(
@@ -45,14 +45,15 @@ impl Array {
         Ok(Batches { array: self.clone(), fields, limit: cells, rest: Some(rest) })
     }
 
-    /// The tiles that meet `region`, the oldest fragment's first.
-    pub(super) fn find(&self, region: &Region, job: &Job) -> Result<Vec<Hit>> {
-        let met: Vec<_> = self
-            .fragments
-            .iter()
-            .enumerate()
-            .filter(|(_, f)| region.meets(&f.summary.rect))
-            .collect();
+    /// The tiles of `fragments` that meet `region`, the oldest fragment's first.
+    pub(super) fn find(
+        &self,
+        fragments: &[Indexed],
+        region: &Region,
+        job: &Job,
+    ) -> Result<Vec<Hit>> {
+        let met: Vec<_> =
+            fragments.iter().enumerate().filter(|(_, f)| region.meets(&f.summary.rect)).collect();
         let hits =
             job.map("finding tiles", met.len() as u64, met.chunks(16).map(Ok), |fragments| {
                 let hits = fragments.iter().map(|(age, fragment)| {
@@ -98,7 +99,7 @@ impl Batches {
                 );
                 let attrs: Vec<_> =
                     self.fields.iter().filter_map(|field| field.checked_sub(shape.len())).collect();
-                let hits = self.array.find(&region, job)?;
+                let hits = self.array.find(&self.array.fragments, &region, job)?;
                 let (mut columns, touched) =
                     dense::read(schema, &segments, &attrs, Order::RowMajor, hits, job)?;
                 for (i, &dim) in

@@ -1,15 +1,15 @@
-//! Changing an array: writes, metadata and consolidation.
+//! Changing an array: cells and metadata.
 
 use std::collections::BTreeMap;
 
 use super::column::Column;
-use super::index::{IndexWriter, cells_in};
-use super::merge::Merge;
-use super::query::{Query, Region, Span};
+use super::index::IndexWriter;
+
+use super::query::{Query, Span};
 use super::schema::Field;
 use super::{Array, Metadata, dense, grid, sparse};
 use crate::fragment::{self, Content, Fragment};
-use crate::{Error, Job, Progress, Result};
+use crate::{Error, Job, Result};
 
 /// Changes that become one version, or none. Dropping it removes what it wrote.
 #[must_use = "nothing changes until it is committed"]
@@ -25,52 +25,8 @@ impl Array {
         Transaction { array: self, fragments: Vec::new(), metadata: BTreeMap::new() }
     }
 
-    /// Rewrites all fragments as one, in bounded memory, as a new version with the same cells.
-    /// Older versions keep their fragments until they are vacuumed.
-    pub fn consolidate(&mut self, job: &Job) -> Result<()> {
-        const BATCH_BYTES: u64 = 24 << 20;
-        let (schema, merged) = (&self.schema, &self.snapshot.content().fragments);
-        if merged.len() < 2 {
-            return Ok(());
-        }
-        let region = Region::new(Query::default().intervals(schema)?);
-        let (hits, mut writer) = (self.find(&region, job)?, IndexWriter::new(&self.snapshot)?);
-        if schema.sparse {
-            let (total, mut done) = (hits.len() as u64, 0);
-            let batch = cells_in(BATCH_BYTES, &hits).min(1 << 20);
-            let mut merge = Merge::new(
-                schema.clone(),
-                region,
-                (0..schema.fields().count()).collect(),
-                hits,
-                job,
-            )?;
-            while !merge.is_done() {
-                job.report(Progress { stage: "consolidating", done, total })?;
-                let (columns, len, touched) = merge.next(batch, job)?;
-                sparse::append(
-                    schema,
-                    &columns,
-                    &(0..len as u32).collect::<Vec<_>>(),
-                    &mut writer,
-                    job,
-                )?;
-                done += touched.tiles;
-            }
-        } else {
-            dense::consolidate(schema, hits, &mut writer, job)?;
-        }
-        let (added, merged) = (Vec::from_iter(writer.finish()?), merged.clone());
-        self.commit("consolidate", &added, |content| {
-            // Later writes stay on top.
-            let later = content.fragments.strip_prefix(&merged[..])?;
-            content.fragments = [&added, later].concat();
-            Some(())
-        })
-    }
-
     /// `change` gives `None` if the newest content no longer allows it.
-    fn commit(
+    pub(super) fn commit(
         &mut self,
         operation: &str,
         added: &[Fragment],
