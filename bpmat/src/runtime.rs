@@ -4,6 +4,7 @@ mod buffer;
 mod disjoint;
 mod executor;
 mod job;
+mod once;
 mod pool;
 mod turnstile;
 
@@ -11,4 +12,5 @@ pub(crate) use buffer::{Scratch, arbitrary, copied, prefetch, zeroed};
 pub(crate) use disjoint::Disjoint;
 pub(crate) use executor::lock;
 pub use job::{Job, Progress};
+pub(crate) use once::cached;
 pub(crate) use turnstile::Turnstile;

@@ -11,7 +11,7 @@ use super::query::Region;
 use super::schema::Schema;
 use super::tile::{self, Encoded, Tile};
 use crate::fragment::{self, Extent, Fragment, FragmentReader, FragmentWriter, Sealed, Snapshot};
-use crate::runtime::Turnstile;
+use crate::runtime::{Turnstile, cached};
 use crate::{Job, Result};
 
 const PAGE: usize = 64;
@@ -108,13 +108,6 @@ pub(super) fn cells_in(bytes: u64, hits: &[Hit]) -> usize {
     (bytes as f64 * sum(|tile| tile.cells) / sum(|tile| tile.decoded_bytes)) as usize
 }
 
-fn cached<T>(cell: &OnceLock<T>, load: impl FnOnce() -> Result<T>) -> Result<&T> {
-    match cell.get() {
-        Some(loaded) => Ok(loaded),
-        None => load().map(|loaded| cell.get_or_init(|| loaded)),
-    }
-}
-
 fn read<T: DeserializeOwned>(file: &FragmentReader, extent: Extent) -> Result<T> {
     fragment::decode(&file.read(&[extent])?[0]).map_err(|cause| file.damaged(cause))
 }
@@ -163,7 +156,7 @@ impl Indexed {
 
 /// Checksums catch damage. This catches a sound page that is not of this array.
 fn fits(tile: &Tile, schema: &Schema) -> bool {
-    let stored_dims = if schema.sparse { schema.dims.len() } else { 0 };
+    let stored_dims = schema.stored_dims();
     let counts = (tile.rect.len(), tile.first.len(), tile.blocks.len());
     counts == (schema.dims.len(), stored_dims, stored_dims + schema.attrs.len())
         && (1..=Schema::MAX_TILE as u64).contains(&tile.cells)

@@ -255,6 +255,11 @@ impl Schema {
         }
     }
 
+    /// The dimensions whose coordinates a tile stores, which a dense one has no need to.
+    pub(super) fn stored_dims(&self) -> usize {
+        if self.sparse { self.dims.len() } else { 0 }
+    }
+
     /// Each dimension, and then each attribute.
     pub(super) fn fields(&self) -> impl Iterator<Item = Field<'_>> {
         (0..self.dims.len() + self.attrs.len()).map(|position| self.field(position))

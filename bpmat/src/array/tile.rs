@@ -54,13 +54,13 @@ pub(super) struct Encoder<'a> {
 
 impl<'a> Encoder<'a> {
     pub fn new(schema: &'a Schema) -> Self {
-        let stored = schema.fields().skip(if schema.sparse { 0 } else { schema.dims.len() });
+        let stored = schema.fields().skip(schema.dims.len() - schema.stored_dims());
         Self { schema, codecs: stored.map(|field| field.codec).collect() }
     }
 
     /// A dense tile comes with its `rect`. A sparse one's is that of its coordinates.
     pub fn encode(&mut self, rect: Option<Rect>, columns: &[Column]) -> Encoded {
-        let dims = if self.schema.sparse { self.schema.dims.len() } else { 0 };
+        let dims = self.schema.stored_dims();
         let mut bounds = Vec::new();
         let encode = |(i, (column, codec)): (usize, (&Column, &mut Codec))| {
             let is_number = column.kind.dtype().is_some();

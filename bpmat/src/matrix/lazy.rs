@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use super::SharedSource;
+use crate::runtime::cached;
 use crate::{Job, Result};
 
 #[derive(Clone)]
@@ -33,10 +34,6 @@ impl Lazy {
     }
 
     pub fn get(&self, job: &Job) -> Result<SharedSource> {
-        if let Some(built) = self.0.built.get() {
-            return Ok(built.clone());
-        }
-        let built = (self.0.build)(job)?;
-        Ok(self.0.built.get_or_init(|| built).clone())
+        cached(&self.0.built, || (self.0.build)(job)).cloned()
     }
 }

@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::Axis;
 use super::selection::Picks;
+use crate::runtime::cached;
 use crate::{Error, Result};
 
 /// Called with each name in turn.
@@ -95,11 +96,8 @@ impl Names {
     /// The position of each of `wanted`.
     pub(super) fn positions(&self, wanted: &[String], axis: Axis) -> Result<Vec<u32>> {
         let partial;
-        let index = if let Some(index) = self.0.index.get() {
-            index
-        } else if self.len() <= MAX_INDEXED {
-            let index = self.index(|_| true)?;
-            self.0.index.get_or_init(|| index)
+        let index = if self.len() <= MAX_INDEXED {
+            cached(&self.0.index, || self.index(|_| true))?
         } else {
             let wanted: std::collections::HashSet<_> = wanted.iter().map(String::as_str).collect();
             partial = self.index(|name| wanted.contains(name))?;

@@ -46,6 +46,11 @@ pub(super) fn cut(
     })
 }
 
+/// Cuts `range` into stretches of `len`, the last perhaps shorter.
+pub(super) fn steps(range: Run, len: usize) -> impl Iterator<Item = Run> {
+    range.clone().step_by(len).map(move |start| start..range.end.min(start + len))
+}
+
 /// Cuts some vectors of `source`.
 pub(super) fn spans<S: Source + ?Sized>(
     source: &S,

@@ -64,7 +64,7 @@ fn capacity(source: &dyn Source, job: &Job) -> Result<u64> {
     if seeks || !exact || vector_cost == 1 {
         return source.capacity(&[0..major]);
     }
-    let steps = (0..major).step_by(STEP).map(|start| Ok(start..major.min(start + STEP)));
+    let steps = plan::steps(0..major, STEP).map(Ok);
     let parts =
         job.map("seeking", major as u64, steps, |run| Ok((source.capacity(&[run])?, STEP as u64)))?;
     Ok(parts.into_iter().sum())

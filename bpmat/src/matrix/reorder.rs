@@ -49,7 +49,7 @@ pub(super) fn reorder(source: SharedSource, job: &Job) -> Result<SharedSource> {
     let count = (entries.saturating_add(minor) / (slab * 3 / 4) + 1).min(minor) as usize;
     let source = if info.seeks || count == 1 { source } else { pack(&*source, slab, job)? };
     let width = info.minor.div_ceil(count);
-    let strips = (0..info.minor).step_by(width).map(|i| Ok(i..info.minor.min(i + width)));
+    let strips = plan::steps(0..info.minor, width).map(Ok);
     let parts = spill(job, "reordering", minor, strips, |strip, put| {
         transpose_region(&*source, 0..info.major, strip.clone(), slab, put)?;
         Ok(strip.len() as u64)

@@ -9,7 +9,7 @@ use super::Elements;
 use crate::dtype::with_dtype;
 use crate::matrix::batch::{Batch, Slots};
 use crate::matrix::lazy::Lazy;
-use crate::matrix::plan::Span;
+use crate::matrix::plan::{Span, steps};
 use crate::matrix::sort::set_bits;
 use crate::matrix::source::{GRAIN, Info, Run, Source, count_vectors};
 use crate::matrix::{Matrix, Order, SharedSource, check_shape, spill, view};
@@ -35,9 +35,9 @@ fn by_strips(array: &Arc<dyn Elements>, job: &Job) -> Result<SharedSource> {
     let ([rows, cols], [tile_rows, tile_cols]) = (array.shape(), array.tile());
     let tile = tile_rows.saturating_mul(tile_cols);
     let width = (MAX_BAND / tile).max(1) * tile_cols;
-    let steps = |len: usize, step: usize| (0..len).step_by(step).map(move |i| i..len.min(i + step));
-    let pieces = steps(rows, tile_rows)
-        .flat_map(|band| steps(cols, width).map(move |strip| Ok((band.clone(), strip))));
+
+    let pieces = steps(0..rows, tile_rows)
+        .flat_map(|band| steps(0..cols, width).map(move |strip| Ok((band.clone(), strip))));
     let job = job.streaming().within_memory(24 * tile.max(MAX_BAND) as u64);
     let spilled =
         spill::spill(&job, "reading", (rows * cols) as u64, pieces, |(band, strip), put| {

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use crate::Result;
-use crate::matrix::SharedSource;
 use crate::matrix::batch::Slots;
 use crate::matrix::selection::Picks;
 use crate::matrix::source::{Info, Run, Source};
 use crate::matrix::subset::Subset;
+use crate::matrix::{SharedSource, plan};
 
 pub(super) fn select(inner: SharedSource, picks: Picks) -> SharedSource {
     match picks.is_all_of(inner.info().major) {
@@ -51,9 +51,7 @@ impl Source for SelectMajor {
         if matches!(self.picks, Picks::Range(_)) {
             return self.inner.capacity(&self.translate(runs));
         }
-        let steps = runs.iter().flat_map(|run| {
-            run.clone().step_by(STEP).map(|start| start..run.end.min(start + STEP))
-        });
+        let steps = runs.iter().flat_map(|run| plan::steps(run.clone(), STEP));
         steps.map(|step| self.inner.capacity(&self.translate(&[step]))).sum()
     }
 
