@@ -9,7 +9,7 @@ hypothesis.settings.register_profile(
     suppress_health_check=list(hypothesis.HealthCheck),
 )
 hypothesis.settings.load_profile("seeded")
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite("annotated", "support")
 
 
 @pytest.fixture(autouse=True)

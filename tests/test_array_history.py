@@ -186,7 +186,7 @@ def test_a_default_vacuum_spares_readers_and_young_files(array):
 
     late_reader = arrays.open("a", version=2)
     assert arrays.vacuum("a", NOW).files == 3
-    with pytest.raises(FormatError, match="version 2 has been vacuumed"):
+    with pytest.raises(FormatError, match="its version has been vacuumed"):
         late_reader[:]
     with pytest.raises(KeyError, match="vacuumed"):
         late_reader.tag("too late")

@@ -3,9 +3,12 @@
 import csv
 from pathlib import Path
 
+import anndata
 import numpy as np
 import pytest
 
+import bpmat
+from annotated import assert_equal
 from bpmat import DirMatrix
 from support import DATA, needs_data
 
@@ -51,3 +54,20 @@ def test_bpcells(expected):
 def test_raw_of_anndata_0_5():
     matrix = DirMatrix.from_h5ad(Path(DATA, "corpus/h5ad/anndata_0.5.0.h5ad"), "m", group="raw/X")
     assert (matrix.shape, matrix.col_names[0]) == ((700, 765), "HES4")
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("expected", expected_rows("/h5ad/"))
+def test_h5ad_comes_back_from_a_dataset_equal_in_every_part(expected):
+    path = Path(DATA, expected["path"])
+    if "multimodal" in expected["reader"]:
+        with pytest.raises(bpmat.FormatError, match="MuData file; choose one of mod/atac"):
+            bpmat.convert(path, "d.bpmat")
+        assert bpmat.convert(path, "d.bpmat", group="mod/atac").shape == (1000, 174)
+        return
+    original, ds = anndata.read_h5ad(path), bpmat.convert(path, "d.bpmat")
+    bpmat.convert(ds, "back.h5ad")
+    assert_equal(anndata.read_h5ad("back.h5ad"), original)
+    assert_equal(ds.to_anndata(), original)
+    if ds.X is not None:
+        assert_figures(ds.X, expected)

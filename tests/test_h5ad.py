@@ -145,6 +145,7 @@ def test_a_categorical_index_of_anndata_0_7():
     with h5py.File(write(np.eye(3)), "a") as file:
         file["var/symbol"] = np.array([1, 0, 1], "i1")
         file["var/__categories/symbol"] = ["LYZ", "NKG7"]
+        file["var/symbol"].attrs["categories"] = file["var/__categories/symbol"].ref
         file["var"].attrs["_index"] = "symbol"
     assert imported().col_names == ["NKG7", "LYZ", "NKG7"]
 

@@ -1,25 +1,27 @@
 //! What the command line accepts, and its help.
 
+mod groups;
+
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use bpmat::{DType, Order};
-use bytesize::ByteSize;
+use bpmat::Axis;
+pub use bpmat::formats::Format;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{Args, Parser, Subcommand, ValueEnum};
-
-use crate::selection::{By, Spec};
+use clap::{Parser, Subcommand};
+pub use groups::*;
 
 const EXAMPLES: &str = "\
 Examples:
-  bpmat convert cells.h5ad counts --format bpcells
-  bpmat info counts
-  bpmat slice counts subset --rows 0:1000 --cols CD3E,MS4A1
-  bpmat vstack sample1 sample2 -o all
-
-Wherever a matrix is read, it can be a BPCells directory or an h5ad file.";
+  bpmat convert cells.h5ad cells.bpmat
+  bpmat append cells.bpmat donor2.h5ad
+  bpmat info cells.bpmat
+  bpmat slice cells.bpmat t_cells.h5ad --where \"cell_type == 'T'\"";
 
 const SELECTIONS: &str = "\
+OUT is a dataset if IN is one, and else a BPCells directory, unless its suffix or --format says
+otherwise.
+
 A selection (SEL) is one of:
   0:100, -5:, ::2     a slice, as in Python
   7,3,-1              positions, counted from 0
@@ -27,17 +29,25 @@ A selection (SEL) is one of:
   @genes.txt          a file of positions or names, one a line
 
 Examples:
-  bpmat slice counts first --rows :1000
-  bpmat slice counts markers --rows @barcodes.txt --cols CD3E,MS4A1";
+  bpmat slice cells.bpmat first.bpmat --rows :1000
+  bpmat slice cells.bpmat markers.h5ad --rows @barcodes.txt --cols CD3E,MS4A1
+  bpmat slice cells.bpmat deep.bpmat --where \"plate in ['p1', 'p2'] and n_genes >= 200\"";
 
 const CONVERSIONS: &str = "\
-Cells are rows, as in the h5ad file. Values are never rounded.
+Values are never rounded, and nothing is left out unless you say so. A BPCells directory holds only
+X and its names.
 
 Examples:
-  bpmat convert cells.h5ad counts --format bpcells
-  bpmat convert cells.h5ad by_gene --format bpcells --group raw/X --order col";
+  bpmat convert cells.h5ad cells.bpmat
+  bpmat convert cells.bpmat cells.h5ad --compression gzip
+  bpmat convert cells.h5ad for_seurat --format bpcells --cells cols";
 
-/// Convert, slice and stack bitpacked sparse matrices of single-cell data.
+const JOINS: &str = "\
+Examples:
+  bpmat concat donor*.h5ad -o all.bpmat
+  bpmat concat --samples sheet.csv -o all.bpmat --on gene_ids --layer counts";
+
+/// Convert, slice and join single-cell data, stored as bitpacked sparse matrices.
 #[derive(Parser)]
 #[command(name = "bpmat", version, after_help = EXAMPLES, max_term_width = 100)]
 pub struct Cli {
@@ -55,20 +65,62 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Convert a matrix of an h5ad file, with its cell and gene names
+    /// Convert between datasets, h5ad files and BPCells directories
     #[command(after_help = CONVERSIONS)]
     Convert {
         #[command(flatten)]
         paths: InOut,
-        /// The format to write
-        #[arg(long)]
-        format: Format,
         #[command(flatten)]
-        layout: Layout,
+        parts: Parts,
         #[command(flatten)]
-        write: Write,
+        output: Output,
     },
-    /// Describe a matrix or an array without reading its entries
+    /// Join samples into one dataset, with their genes aligned by name
+    #[command(after_help = JOINS)]
+    Concat {
+        #[command(flatten)]
+        samples: Samples,
+        /// What to write
+        #[arg(short = 'o', long = "output", value_name = "OUT")]
+        path: PathBuf,
+        /// Put cells one after another, or genes
+        #[arg(
+            long,
+            default_value = "obs",
+            value_parser = PossibleValuesParser::new(["obs", "var"])
+                .map(|axis| if axis == "obs" { Axis::Row } else { Axis::Col })
+        )]
+        axis: Axis,
+        #[command(flatten)]
+        output: Output,
+    },
+    /// Add samples to a dataset, as one new version
+    ///
+    /// They are joined as by concat, and by default as the dataset's last samples were. A sample
+    /// whose key is there already is refused.
+    Append {
+        /// The dataset to add to
+        #[arg(value_name = "DATASET")]
+        path: PathBuf,
+        #[command(flatten)]
+        samples: Samples,
+        #[command(flatten)]
+        resources: Resources,
+    },
+    /// Add a gene index to a dataset, which makes reading a few genes fast
+    ///
+    /// It is a second copy of the matrix, stored by gene. Appends keep it whole.
+    Index {
+        /// The dataset to index
+        #[arg(value_name = "DATASET")]
+        path: PathBuf,
+        /// Index this layer, or raw, instead of X
+        #[arg(long, value_name = "NAME")]
+        layer: Option<String>,
+        #[command(flatten)]
+        resources: Resources,
+    },
+    /// Describe a dataset, a matrix or an array without reading its entries
     Info {
         #[command(flatten)]
         input: Source,
@@ -76,24 +128,17 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Write some rows and columns as a new matrix
+    /// Write some rows and columns as a new dataset or matrix
     #[command(after_help = SELECTIONS)]
     Slice {
         #[command(flatten)]
         paths: InOut,
-        /// The rows to keep [default: all]
-        #[arg(long, value_name = "SEL", allow_hyphen_values = true)]
-        rows: Option<Spec>,
-        /// The columns to keep [default: all]
-        #[arg(long, value_name = "SEL", allow_hyphen_values = true)]
-        cols: Option<Spec>,
-        /// What listed numbers are, where names are numbers too
-        #[arg(long)]
-        by: Option<By>,
         #[command(flatten)]
-        layout: Layout,
+        selected: Selected,
         #[command(flatten)]
-        write: Write,
+        parts: Parts,
+        #[command(flatten)]
+        output: Output,
     },
     /// Join matrices side by side; their rows must match
     Hstack(Stack),
@@ -109,31 +154,33 @@ pub enum Command {
         #[command(flatten)]
         write: Write,
     },
-    /// Read all of a matrix or an array, and check it
+    /// Read all of a dataset, a matrix or an array, and check it
     ///
-    /// Every byte of an array is checked. BPCells directories have no checksums, so there a changed
-    /// value can't be noticed.
+    /// Every byte of a dataset or an array is checked. BPCells directories have no checksums, so
+    /// there a changed value can't be noticed.
     Verify(Source),
-    /// List the versions of an array
+    /// List the versions of a dataset or an array
     History {
-        /// An array
+        /// A dataset or an array
         path: PathBuf,
         /// Print JSON
         #[arg(long)]
         json: bool,
     },
-    /// Rewrite an array's fragments as one, which makes reads faster
+    /// Rewrite the fragments of a dataset or an array as one, which makes reads faster
     ///
     /// The result is a new version. Older ones keep their fragments until they are vacuumed.
     Consolidate {
-        /// An array
+        /// A dataset or an array
         path: PathBuf,
+        #[command(flatten)]
+        resources: Resources,
     },
-    /// Free the space of an array's old versions, and what killed writers left
+    /// Free the space of old versions, and what killed writers left
     ///
     /// The newest version and tagged ones always stay.
     Vacuum {
-        /// An array
+        /// A dataset or an array
         path: PathBuf,
         /// Spare what is younger, such as 12h or 0s. Readers and writers that have run longer may fail [default: 7days]
         #[arg(long, value_name = "TIME")]
@@ -145,82 +192,4 @@ pub enum Command {
         /// The shell to complete for
         shell: clap_complete::Shell,
     },
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-pub enum Format {
-    /// A BPCells matrix directory
-    Bpcells,
-}
-
-#[derive(Args)]
-pub struct Source {
-    /// A BPCells directory or an h5ad file
-    #[arg(value_name = "IN")]
-    pub path: PathBuf,
-    #[command(flatten)]
-    pub group: Group,
-}
-
-#[derive(Args)]
-pub struct Group {
-    /// The matrix to read from an h5ad file: X, raw/X or layers/NAME [default: X]
-    #[arg(long = "group", value_name = "PATH")]
-    pub name: Option<String>,
-}
-
-#[derive(Args)]
-pub struct InOut {
-    #[command(flatten)]
-    pub input: Source,
-    /// The directory to write
-    #[arg(value_name = "OUT")]
-    pub output: PathBuf,
-}
-
-#[derive(Args)]
-pub struct Stack {
-    /// BPCells directories or h5ad files, of any storage orders and types
-    #[arg(value_name = "IN", required = true)]
-    pub inputs: Vec<PathBuf>,
-    /// The directory to write
-    #[arg(short, long, value_name = "OUT")]
-    pub output: PathBuf,
-    #[command(flatten)]
-    pub group: Group,
-    #[command(flatten)]
-    pub layout: Layout,
-    #[command(flatten)]
-    pub write: Write,
-}
-
-#[derive(Args)]
-pub struct Layout {
-    /// Store whole rows or whole columns together [default: as the first input does]
-    #[arg(long, value_parser = one_of::<Order>(&["row", "col"]))]
-    pub order: Option<Order>,
-}
-
-#[derive(Args)]
-pub struct Write {
-    /// The type to store [default: the first that holds every value exactly; slice and transpose
-    /// keep a directory's own]
-    #[arg(long, value_parser = one_of::<DType>(&["uint32", "float32", "float64"]))]
-    pub dtype: Option<DType>,
-    /// Replace an earlier matrix at OUT
-    #[arg(long)]
-    pub overwrite: bool,
-    /// Working memory, such as 500MB or 4GiB; the rest spills to disk [default: 1GiB]
-    #[arg(long, value_name = "SIZE")]
-    pub memory: Option<ByteSize>,
-    /// Where to spill [default: beside OUT]
-    #[arg(long, value_name = "DIR")]
-    pub tmp_dir: Option<PathBuf>,
-}
-
-fn one_of<T>(names: &'static [&'static str]) -> impl TypedValueParser<Value = T>
-where
-    T: std::str::FromStr<Err = bpmat::Error> + Clone + Send + Sync + 'static,
-{
-    PossibleValuesParser::new(names).try_map(|name| name.parse())
 }

@@ -1,7 +1,7 @@
-//! Describing an array and its history, to people and as JSON.
+//! Describing an array, to people and as JSON.
 
 use bpmat::array::{Array, Attr, Dim, Scalar};
-use bpmat::fragment::Commit;
+
 use bytesize::ByteSize;
 use serde_json::{Value, json};
 
@@ -58,19 +58,5 @@ pub fn describe(array: &Array, json: bool) -> String {
         "fragments",
         format!("{fragments}, with {cells} cells in {}", ByteSize(bytes).display().si()),
     ));
-    lines.iter().map(|(label, value)| format!("{label:<10} {value}\n")).collect()
-}
-
-pub fn history(commits: &[Commit], json: bool) -> String {
-    let time = |commit: &Commit| humantime::format_rfc3339_seconds(commit.time).to_string();
-    if json {
-        let describe = |c: &Commit| json!({"version": c.version, "time": time(c), "operation": c.operation, "tags": c.tags, "vacuumed": c.is_vacuumed});
-        return format!("{:#}", commits.iter().map(describe).collect::<Value>());
-    }
-    let line = |commit: &Commit| {
-        let tags: String = commit.tags.iter().map(|tag| format!(" {tag:?}")).collect();
-        let state = if commit.is_vacuumed { " (vacuumed)" } else { "" };
-        format!("{:<7} {}  {}{tags}{state}\n", commit.version, time(commit), commit.operation)
-    };
-    commits.iter().map(line).collect()
+    crate::info::table(lines.into_iter().map(|(label, value)| (label, Some(value))).collect())
 }

@@ -1,72 +1,63 @@
 //! Each command, as calls of the library.
 
-use std::path::Path;
+mod datasets;
+mod matrices;
+mod stores;
 
-use bpmat::array::Array;
-use bpmat::bpcells::{Directory, WriteOptions};
-use bpmat::formats::Input;
-use bpmat::fragment::{DEFAULT_RETENTION, Vacuumed, is_store};
-use bpmat::{Axis, Job, Matrix, Result};
-use bytesize::ByteSize;
+use bpmat::dataset::StoredDataset;
+use bpmat::fragment::is_store;
+use bpmat::{Axis, Job, Result};
 use clap::CommandFactory;
 
-use crate::args::{Cli, Command, Format, Layout, Source, Stack, Write};
-use crate::{array_info, info, selection};
+use crate::args::{Cli, Command, Format, Resources, Selected};
+use crate::{array_info, dataset_info, info};
 
 /// Returns what to print.
 pub fn run(command: Command, job: Job) -> Result<String> {
     match command {
-        Command::Convert { paths, format: Format::Bpcells, layout, write } => {
-            write.save(&layout.apply(paths.input.open()?.matrix()), &paths.output, job)
+        Command::Convert { paths, parts, output } => {
+            let format = output.format(&paths.output)?.unwrap_or(Format::Bpmat);
+            datasets::convert(paths, Selected::default(), &parts, format, output, job)
         }
-        Command::Info { input, json } if is_store(&input.path) => {
-            Ok(array_info::describe(&Array::open(input.path)?, json))
+        Command::Slice { paths, selected, parts, output } => {
+            let like_input =
+                if is_store(&paths.input.path) { Format::Bpmat } else { Format::Bpcells };
+            let format = output.format(&paths.output)?.unwrap_or(like_input);
+            datasets::convert(paths, selected, &parts, format, output.keeping_dtype(), job)
         }
-        Command::Info { input, json } => info::describe(&input.path, &input.open()?, json),
-        Command::Slice { paths, rows, cols, by, layout, write } => {
-            let input = paths.input.open()?;
-            let matrix = input.matrix();
-            let rows = selection::resolve(rows, by, matrix, Axis::Row)?;
-            let cols = selection::resolve(cols, by, matrix, Axis::Col)?;
-            let slice = layout.apply(&matrix.select(rows, cols)?);
-            write.keeping_dtype_of(&input).save(&slice, &paths.output, job)
+        Command::Concat { samples, path, axis, output } => {
+            datasets::concat(samples, &path, axis, output, job)
         }
-        Command::Hstack(inputs) => stack(inputs, Axis::Col, job),
-        Command::Vstack(inputs) => stack(inputs, Axis::Row, job),
-        Command::Transpose { paths, write } => {
-            let input = paths.input.open()?;
-            let reordered = input.matrix().with_order(input.matrix().order().flipped());
-            write.keeping_dtype_of(&input).save(&reordered, &paths.output, job)
+        Command::Append { path, samples, resources } => {
+            datasets::append(&path, samples, &resources.apply(job))
         }
-        Command::Verify(input) if is_store(&input.path) => {
-            let bytes = ByteSize(Array::open(&input.path)?.verify(&job)?).display().si();
-            Ok(format!("{}: ok, {bytes}", input.path.display()))
+        Command::Index { path, layer, resources } => {
+            let mut stored = StoredDataset::open(&path)?;
+            stored.build_gene_index(layer.as_deref(), &resources.apply(job))?;
+            Ok(dataset_info::summarise_stored(&path, &stored))
         }
+        Command::Hstack(inputs) => matrices::stack(inputs, Axis::Col, job),
+        Command::Vstack(inputs) => matrices::stack(inputs, Axis::Row, job),
+        Command::Transpose { paths, write } => matrices::transpose(&paths, write, job),
+        Command::Info { input, json } if input.is_whole_store() => match stores::open(&input.path)?
+        {
+            stores::Store::Array(array) => Ok(array_info::describe(&array, json)),
+            stores::Store::Dataset(stored) => {
+                dataset_info::describe(&input.path, &stored, json, &job)
+            }
+        },
+        Command::Info { input, json } => info::describe(&input, json),
+        Command::Verify(input) if input.is_whole_store() => stores::verify(&input.path, &job),
         Command::Verify(input) => {
             let entries = input.open()?.matrix().verify(&job)?;
             Ok(format!("{}: ok, {entries} entries", input.path.display()))
         }
-        Command::History { path, json } => {
-            Ok(array_info::history(&Array::open(path)?.history()?, json))
-        }
-        Command::Consolidate { path } => {
-            let mut array = Array::open(&path)?;
-            let before = array.fragments().len();
-            array.consolidate(&job)?;
-            let (after, version) = (array.fragments().len(), array.version());
-            Ok(format!(
-                "{}: fragments went from {before} to {after}, in version {version}",
-                path.display()
-            ))
+        Command::History { path, json } => stores::history(&path, json),
+        Command::Consolidate { path, resources } => {
+            stores::consolidate(&path, &resources.apply(job))
         }
         Command::Vacuum { path, older_than } => {
-            let Vacuumed { versions, files, bytes } = Array::open(&path)?
-                .vacuum(older_than.map_or(DEFAULT_RETENTION, Into::into), &job)?;
-            let bytes = ByteSize(bytes).display().si();
-            Ok(format!(
-                "{}: removed {versions} versions and {files} files, {bytes}",
-                path.display()
-            ))
+            stores::vacuum(&path, older_than.map(Into::into), &job)
         }
         Command::Completions { shell } => {
             let mut script = Vec::new();
@@ -76,44 +67,11 @@ pub fn run(command: Command, job: Job) -> Result<String> {
     }
 }
 
-fn stack(
-    Stack { inputs, output, group, layout, write }: Stack,
-    axis: Axis,
-    job: Job,
-) -> Result<String> {
-    let open = |path| Ok(layout.apply(Input::open(path, group.name.as_deref())?.matrix()));
-    let parts = inputs.iter().map(open).collect::<Result<Vec<_>>>()?;
-    write.save(&Matrix::stack(&parts, axis)?, &output, job)
-}
-
-impl Source {
-    fn open(&self) -> Result<Input> {
-        Input::open(&self.path, self.group.name.as_deref())
-    }
-}
-
-impl Layout {
-    fn apply(&self, matrix: &Matrix) -> Matrix {
-        matrix.with_order(self.order.unwrap_or(matrix.order()))
-    }
-}
-
-impl Write {
-    fn keeping_dtype_of(mut self, input: &Input) -> Self {
-        if let Input::Directory(directory) = input {
-            self.dtype.get_or_insert(directory.matrix().dtype());
-        }
-        self
-    }
-
-    fn save(self, matrix: &Matrix, output: &Path, mut job: Job) -> Result<String> {
+impl Resources {
+    fn apply(&self, mut job: Job) -> Job {
         if let Some(memory) = self.memory {
             job = job.with_memory(memory.as_u64());
         }
-        if let Some(dir) = self.tmp_dir {
-            job = job.with_tmp_dir(dir);
-        }
-        let options = WriteOptions { overwrite: self.overwrite, dtype: self.dtype };
-        Ok(info::summarise(output, &Directory::write(matrix, output, options, &job)?))
+        self.tmp_dir.iter().fold(job, Job::with_tmp_dir)
     }
 }

@@ -1,71 +1,96 @@
-//! Describing a matrix, to people and as JSON.
+//! Describing a matrix or an h5ad file, to people and as JSON.
 
-use std::fmt::Write;
 use std::path::Path;
 
 use bpmat::bpcells::Directory;
-use bpmat::formats::Input;
-use bpmat::{Axis, Names, Result};
+use bpmat::formats::{Input, h5ad};
+use bpmat::{Axis, Matrix, Names, Result};
 use bytesize::ByteSize;
 
+use crate::args::Source;
+use crate::dataset_info;
+
+/// Labels, and what to say for those that have anything.
+pub type Lines<'a> = Vec<(&'a str, Option<String>)>;
+
+pub fn table(lines: Lines) -> String {
+    lines
+        .into_iter()
+        .filter_map(|(label, value)| Some(format!("{label:<10} {}\n", value?)))
+        .collect()
+}
+
 pub fn summarise(path: &Path, directory: &Directory) -> String {
-    let matrix = directory.matrix();
+    let (matrix, nnz) = (directory.matrix(), directory.nnz());
     let ([rows, cols], order, dtype) = (matrix.shape(), matrix.order(), matrix.dtype());
-    let (path, nnz, size) = (path.display(), directory.nnz(), size(directory));
+    let (path, size) = (path.display(), size(directory.bytes(), nnz));
     format!("{path}: {rows} x {cols}, {order}-major, {dtype}, {nnz} non-zeros, {size}")
 }
 
-pub fn describe(path: &Path, input: &Input, json: bool) -> Result<String> {
-    let matrix = input.matrix();
-    let (format, directory) = match input {
-        Input::Directory(directory) => ("bpcells", Some(directory)),
-        Input::H5ad(_) => ("h5ad", None),
+pub fn describe(source: &Source, json: bool) -> Result<String> {
+    // A file may have a matrix and not be an AnnData, or the reverse.
+    let path = &source.path;
+    let whole = (source.group.name.is_none() && path.is_file())
+        .then(|| h5ad::open(path, None).ok())
+        .flatten();
+    let input = match &whole {
+        Some(whole) if whole.root().get(&["X"]).is_none() => None,
+        _ => Some(source.open()?),
+    };
+    let (format, directory) = match &input {
+        Some(Input::Directory(directory)) => ("bpcells", Some(directory)),
+        Some(Input::Dataset(_)) => ("bpmat", None),
+        _ => ("h5ad", None),
+    };
+    let matrix = input.as_ref().map(Input::matrix);
+    let [rows, cols] =
+        matrix.map(Matrix::shape).or(whole.as_ref().map(|whole| whole.shape())).unwrap_or_default();
+    let [row_names, col_names] = match &whole {
+        Some(whole) => [whole.obs_names(), whole.var_names()].map(Some),
+        None => [Axis::Row, Axis::Col].map(|axis| matrix?.names(axis).cloned()),
     };
     if json {
-        let description = serde_json::json!({
+        let mut description = serde_json::json!({
             "path": path.to_string_lossy(),
             "format": format,
             "version": directory.map(Directory::version),
-            "shape": matrix.shape(),
-            "order": matrix.order().to_string(),
-            "dtype": matrix.dtype().name(),
+            "shape": [rows, cols],
+            "order": matrix.map(|matrix| matrix.order().to_string()),
+            "dtype": matrix.map(|matrix| matrix.dtype().name()),
             "nnz": directory.map(Directory::nnz),
             "bytes": directory.map(Directory::bytes),
-            "has_row_names": matrix.names(Axis::Row).is_some(),
-            "has_col_names": matrix.names(Axis::Col).is_some(),
+            "has_row_names": row_names.is_some(),
+            "has_col_names": col_names.is_some(),
         });
+        whole.iter().for_each(|whole| description["parts"] = dataset_info::parts_as_json(whole));
         return Ok(format!("{description:#}"));
     }
 
-    let [rows, cols] = matrix.shape();
-    let lines = [
+    let mut lines = vec![
         ("path", Some(path.display().to_string())),
         ("format", Some(format.into())),
         ("version", directory.map(Directory::version)),
         ("shape", Some(format!("{rows} x {cols}"))),
-        ("order", Some(format!("{}-major", matrix.order()))),
-        ("dtype", Some(matrix.dtype().to_string())),
+        ("order", matrix.map(|matrix| format!("{}-major", matrix.order()))),
+        ("dtype", matrix.map(|matrix| matrix.dtype().to_string())),
         ("non-zeros", directory.map(|directory| directory.nnz().to_string())),
-        ("size", directory.map(size)),
-        ("row names", Some(preview(matrix.names(Axis::Row))?)),
-        ("col names", Some(preview(matrix.names(Axis::Col))?)),
+        ("size", directory.map(|directory| size(directory.bytes(), directory.nnz()))),
+        ("row names", Some(preview(row_names.as_ref())?)),
+        ("col names", Some(preview(col_names.as_ref())?)),
     ];
-    let mut text = String::new();
-    for (label, value) in lines.into_iter().filter_map(|(label, value)| Some((label, value?))) {
-        _ = writeln!(text, "{label:<10} {value}");
-    }
-    Ok(text)
+    lines.extend(whole.iter().flat_map(dataset_info::parts));
+    Ok(table(lines))
 }
 
-fn size(directory: &Directory) -> String {
-    let (bytes, shown) = (directory.bytes() as f64, ByteSize(directory.bytes()).display().si());
-    match directory.nnz() {
+pub fn size(bytes: u64, nnz: u64) -> String {
+    let shown = ByteSize(bytes).display().si();
+    match nnz {
         0 => shown.to_string(),
-        nnz => format!("{shown} ({:.2} bytes per non-zero)", bytes / nnz as f64),
+        nnz => format!("{shown} ({:.2} bytes per non-zero)", bytes as f64 / nnz as f64),
     }
 }
 
-fn preview(names: Option<&Names>) -> Result<String> {
+pub fn preview(names: Option<&Names>) -> Result<String> {
     let Some(names) = names else { return Ok("none".into()) };
     let first = names.first(3)?;
     let mut shown: Vec<_> = first.iter().map(|name| name.escape_debug().to_string()).collect();

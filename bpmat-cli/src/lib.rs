@@ -3,6 +3,7 @@
 mod args;
 mod array_info;
 mod commands;
+mod dataset_info;
 mod info;
 mod monitor;
 mod selection;

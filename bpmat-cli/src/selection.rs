@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use bpmat::{Axis, Error, Matrix, Result, Selection};
+use bpmat::{Axis, Error, Names, Result, Selection};
+
+use crate::args::Selected;
 
 #[derive(Clone)]
 pub enum Spec {
@@ -57,10 +59,18 @@ fn items(text: &str) -> Result<Vec<String>, String> {
     Ok(items)
 }
 
-pub fn resolve(
+impl Selected {
+    /// The rows and the columns, given the names of each.
+    pub fn resolve(&self, [row_names, col_names]: [Option<Names>; 2]) -> Result<[Selection; 2]> {
+        let rows = resolve(self.rows.clone(), self.by, row_names, Axis::Row)?;
+        Ok([rows, resolve(self.cols.clone(), self.by, col_names, Axis::Col)?])
+    }
+}
+
+fn resolve(
     spec: Option<Spec>,
     by: Option<By>,
-    matrix: &Matrix,
+    names: Option<Names>,
     axis: Axis,
 ) -> Result<Selection> {
     let items = match spec {
@@ -80,8 +90,8 @@ pub fn resolve(
     };
     match items.iter().map(|item| item.parse()).collect::<Result<Vec<i64>, _>>() {
         Ok(positions) if by != Some(By::Name) => {
-            if by.is_none() {
-                refuse_ambiguous(&items, matrix, axis)?;
+            if let (None, Some(names)) = (by, names) {
+                refuse_ambiguous(&items, &names, axis)?;
             }
             Ok(Selection::Positions(positions))
         }
@@ -90,8 +100,7 @@ pub fn resolve(
 }
 
 /// Entrez ids are numbers, and so are the default names of cells, which stay when some are dropped.
-fn refuse_ambiguous(numbers: &[String], matrix: &Matrix, axis: Axis) -> Result<()> {
-    let Some(names) = matrix.names(axis) else { return Ok(()) };
+fn refuse_ambiguous(numbers: &[String], names: &Names, axis: Axis) -> Result<()> {
     let numbers: std::collections::HashSet<_> = numbers.iter().map(String::as_str).collect();
     let mut position = 0;
     names.for_each(|name| {

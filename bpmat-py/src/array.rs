@@ -3,25 +3,24 @@
 mod values;
 
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
+
 use std::path::PathBuf;
-use std::time::{Duration, SystemTime};
 
 use bpmat::array::{self, Transaction};
-use bpmat::fragment::{DEFAULT_RETENTION, Version};
-use pyo3::prelude::*;
-use values::{CellsParts, ColumnParts, SchemaParts, SpanParts, Value};
 
+use pyo3::prelude::*;
+use values::{CellsParts, SchemaParts, SpanParts, Value};
+
+use crate::column::{ColumnParts, column};
 use crate::error::{detached, to_python};
 use crate::job::Job;
+use crate::snapshot::{self, Snapshot, Wanted};
 
 #[pyclass(frozen, module = "bpmat._bpmat")]
 pub struct Array(array::Array);
 
 #[pyclass(module = "bpmat._bpmat")]
 pub struct Batches(array::Batches);
-
-type CommitParts = (u64, SystemTime, String, Vec<String>, bool);
 
 impl Array {
     fn commit(
@@ -53,24 +52,13 @@ impl Array {
     }
 
     #[staticmethod]
-    fn open(py: Python, path: PathBuf, number: Option<u64>, tag: Option<String>) -> PyResult<Self> {
-        let version = number.map(Version::Number).or(tag.map(Version::Tag)).unwrap_or_default();
-        detached(py, || array::Array::open_at(path, &version)).map(Self)
+    fn open(py: Python, path: PathBuf, version: Option<Wanted>) -> PyResult<Self> {
+        detached(py, || array::Array::open_at(path, &snapshot::version(version)?)).map(Self)
     }
 
     #[getter]
-    fn path(&self) -> &OsStr {
-        self.0.path().as_os_str()
-    }
-
-    #[getter]
-    fn store_id(&self) -> u128 {
-        self.0.store_id()
-    }
-
-    #[getter]
-    fn version(&self) -> u64 {
-        self.0.version()
+    fn snapshot(&self) -> Snapshot {
+        Snapshot(self.0.snapshot().clone())
     }
 
     fn schema(&self) -> SchemaParts {
@@ -126,7 +114,7 @@ impl Array {
         columns: Vec<ColumnParts>,
         job: &Job,
     ) -> PyResult<Self> {
-        let columns = columns.into_iter().map(values::column).collect::<PyResult<Vec<_>>>()?;
+        let columns = columns.into_iter().map(column).collect::<PyResult<Vec<_>>>()?;
         self.commit(py, job, |changes, job| match spans {
             Some(spans) => changes.write_dense(spans.into_iter().map(values::span), columns, job),
             None => changes.write_sparse(columns, job),
@@ -151,34 +139,6 @@ impl Array {
     fn consolidate(&self, py: Python, job: &Job) -> PyResult<Self> {
         let mut array = self.0.clone();
         job.run(py, |job| array.consolidate(job)).map(|()| Self(array))
-    }
-
-    fn vacuum(
-        &self,
-        py: Python,
-        retention: Option<Duration>,
-        job: &Job,
-    ) -> PyResult<(u64, u64, u64)> {
-        let freed =
-            job.run(py, |job| self.0.vacuum(retention.unwrap_or(DEFAULT_RETENTION), job))?;
-        Ok((freed.versions, freed.files, freed.bytes))
-    }
-
-    fn history(&self, py: Python) -> PyResult<Vec<CommitParts>> {
-        let commits = detached(py, || self.0.history())?.into_iter();
-        Ok(commits.map(|c| (c.version, c.time, c.operation, c.tags, c.is_vacuumed)).collect())
-    }
-
-    fn tag(&self, py: Python, name: &str) -> PyResult<()> {
-        detached(py, || self.0.tag(name))
-    }
-
-    fn untag(&self, py: Python, name: &str) -> PyResult<()> {
-        detached(py, || self.0.untag(name))
-    }
-
-    fn verify(&self, py: Python, job: &Job) -> PyResult<u64> {
-        job.run(py, |job| self.0.verify(job))
     }
 }
 

@@ -1,6 +1,7 @@
 //! Python's objects as the library's values, and back.
 
-use bpmat::{Buffer, Compressed, Selection};
+use bpmat::{Buffer, Compressed, DType, Selection, Value};
+use bytemuck::cast_vec;
 use numpy::{Element, IntoPyArray, PyArray1, PyArrayMethods};
 use pyo3::buffer::PyBuffer;
 use pyo3::exceptions::PyValueError;
@@ -54,20 +55,33 @@ pub type Arrays<'py> = (Bound<'py, PyAny>, Bound<'py, PyAny>, Bound<'py, PyAny>,
 
 /// Hands the arrays to NumPy. SciPy wants one signed type for both kinds of index, so only a matrix
 /// that outgrows 32 bits is copied.
-pub fn arrays<T: Element>(py: Python, matrix: Compressed<T>) -> PyResult<Arrays> {
+pub fn arrays<T: Value>(py: Python, matrix: Compressed<T>) -> PyResult<Arrays> {
     let Compressed { shape: [rows, cols], offsets, indices, values, .. } = matrix;
     let (indices, offsets) = if rows.max(cols).max(values.len()) <= i32::MAX as usize {
         let offsets = offsets.iter().map(|&offset| offset as i32).collect();
-        (array(py, bytemuck::cast_vec::<_, i32>(indices)), array::<i32>(py, offsets))
+        (array(py, cast_vec::<_, i32>(indices))?, array::<i32>(py, offsets)?)
     } else {
         (
-            array(py, indices).call_method1("astype", ("int64",))?,
-            array(py, bytemuck::cast_vec::<_, i64>(offsets)),
+            array(py, indices)?.call_method1("astype", ("int64",))?,
+            array(py, cast_vec::<_, i64>(offsets))?,
         )
     };
-    Ok((array(py, values), indices, offsets, (rows, cols)))
+    Ok((array(py, values)?, indices, offsets, (rows, cols)))
 }
 
-fn array<T: Element>(py: Python, values: Vec<T>) -> Bound<PyAny> {
-    values.into_pyarray(py).into_any()
+/// Hands values to NumPy without a copy.
+pub fn array<T: Value>(py: Python, values: Vec<T>) -> PyResult<Bound<PyAny>> {
+    fn own<T: Value, U: Value + Element>(py: Python, values: Vec<T>) -> Bound<PyAny> {
+        cast_vec::<T, U>(values).into_pyarray(py).into_any()
+    }
+    let bits = match (T::DTYPE, size_of::<T>()) {
+        // The commonest are spared a call into Python.
+        (DType::I32, _) => return Ok(own::<T, i32>(py, values)),
+        (DType::U32, _) => return Ok(own::<T, u32>(py, values)),
+        (DType::F32, _) => return Ok(own::<T, f32>(py, values)),
+        (_, 1) => own::<T, u8>(py, values),
+        (_, 2) => own::<T, u16>(py, values),
+        _ => own::<T, u64>(py, values),
+    };
+    bits.call_method1(intern!(py, "view"), (T::DTYPE.name(),))
 }

@@ -1,11 +1,15 @@
 //! The extension module. Each function converts, releases the GIL, calls the library and wraps.
 
 mod array;
+mod column;
 mod convert;
+mod dataset;
 mod directory;
 mod error;
 mod job;
 mod matrix;
+mod part;
+mod snapshot;
 
 use pyo3::prelude::*;
 
@@ -18,10 +22,13 @@ mod _bpmat {
     #[pymodule_export]
     use super::{
         array::{Array, Batches},
+        dataset::{Dataset, Stored},
         directory::Directory,
         error::{ConflictError, FormatError},
         job::Job,
         matrix::Matrix,
+        part::Part,
+        snapshot::Snapshot,
     };
 
     #[pymodule_export]

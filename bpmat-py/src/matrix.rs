@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use bpmat::bpcells::{self, WriteOptions};
 use bpmat::formats::h5ad;
-use bpmat::{Axis, DType, Names};
+use bpmat::{Axis, DType, Names, Order, with_dtype};
 use pyo3::prelude::*;
+use pyo3::types::IntoPyDict;
 
 use crate::convert::{self, Arrays};
 use crate::directory::Directory;
@@ -34,10 +35,19 @@ impl Matrix {
         indptr: &Bound<PyAny>,
         indices: &Bound<PyAny>,
         data: &Bound<PyAny>,
+        keep_zeros: bool,
     ) -> PyResult<Self> {
         let [indptr, indices, data] = [indptr, indices, data].map(convert::buffer);
-        let matrix = bpmat::Matrix::from_compressed(shape, parse(order)?, indptr?, indices?, data?);
-        matrix.map(Self).map_err(to_python)
+        let wrap =
+            if keep_zeros { bpmat::Matrix::from_graph } else { bpmat::Matrix::from_compressed };
+        wrap(shape, parse(order)?, indptr?, indices?, data?).map(Self).map_err(to_python)
+    }
+
+    #[staticmethod]
+    fn from_dense(shape: [usize; 2], values: &Bound<PyAny>) -> PyResult<Self> {
+        bpmat::Matrix::from_dense(shape, Order::RowMajor, convert::buffer(values)?)
+            .map(Self)
+            .map_err(to_python)
     }
 
     #[staticmethod]
@@ -89,11 +99,24 @@ impl Matrix {
     ) -> PyResult<Arrays<'py>> {
         let (py, rows, cols) = (rows.py(), convert::selection(rows)?, convert::selection(cols)?);
         let select = || self.0.select(rows, cols);
-        match self.0.dtype() {
-            DType::U32 => convert::arrays::<u32>(py, job.run(py, |job| select()?.read(job))?),
-            DType::F32 => convert::arrays::<f32>(py, job.run(py, |job| select()?.read(job))?),
-            _ => convert::arrays::<f64>(py, job.run(py, |job| select()?.read(job))?),
-        }
+        // SciPy has no float16.
+        with_dtype!(if self.0.dtype() == DType::F16 { DType::F32 } else { self.0.dtype() }, T => {
+            convert::arrays::<T>(py, job.run(py, |job| select()?.read(job))?)
+        })
+    }
+
+    fn read_dense<'py>(&self, py: Python<'py>, job: &Job) -> PyResult<Bound<'py, PyAny>> {
+        let (order, shape) = (self.0.order(), self.shape());
+        let flat = with_dtype!(self.0.dtype(), T => {
+            convert::array(py, job.run(py, |job| self.0.to_ndarray::<T>(job))?.into_raw_vec_and_offset().0)?
+        });
+        let settings =
+            [("order", if order == Order::RowMajor { "C" } else { "F" })].into_py_dict(py)?;
+        flat.call_method("reshape", (shape,), Some(&settings))
+    }
+
+    fn nnz(&self, py: Python, job: &Job) -> PyResult<u64> {
+        job.run(py, |job| self.0.nnz(job))
     }
 
     fn write(

@@ -23,12 +23,11 @@
 //! # Ok::<(), bpmat::Error>(())
 //! ```
 
-mod column;
 mod consolidate;
 mod dense;
 mod grid;
 mod index;
-mod kind;
+
 mod merge;
 mod order;
 mod query;
@@ -45,15 +44,16 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use column::Column;
 use index::Indexed;
-pub use kind::{Kind, Scalar};
+
 pub use query::{Cells, Query, Span, Touched};
 pub use read::Batches;
 pub use schema::{Attr, Dim, Schema};
 use serde::{Deserialize, Serialize};
 pub use write::Transaction;
 
+use crate::column::kind;
+pub use crate::column::{Column, Kind, Scalar};
 use crate::fragment::{self, Commit, Content, Snapshot, Vacuumed, Version};
 use crate::storage::Store;
 use crate::{Job, Result};
@@ -119,6 +119,11 @@ impl Array {
     /// Tells its store from any other that has been at the same path.
     pub fn store_id(&self) -> u128 {
         self.snapshot.store_id()
+    }
+
+    /// This version, as it is for any kind of store.
+    pub fn snapshot(&self) -> &Snapshot {
+        &self.snapshot
     }
 
     /// Its schema, with the tiles that were chosen for it.

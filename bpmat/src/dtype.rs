@@ -28,11 +28,13 @@ pub enum DType {
 }
 
 /// Evaluates `$body` with `$T` bound to the [`Value`] type of a [`DType`].
+#[macro_export]
+#[doc(hidden)]
 macro_rules! with_dtype {
     ($dtype:expr, $T:ident => $body:expr) => {
-        $crate::dtype::with_dtype!(@arms $dtype, $T, $body,
-            Bool $crate::dtype::Bool, U8 u8, U16 u16, U32 u32, U64 u64,
-            I8 i8, I16 i16, I32 i32, I64 i64, F16 $crate::dtype::f16, F32 f32, F64 f64)
+        $crate::with_dtype!(@arms $dtype, $T, $body,
+            Bool $crate::Bool, U8 u8, U16 u16, U32 u32, U64 u64,
+            I8 i8, I16 i16, I32 i32, I64 i64, F16 $crate::f16, F32 f32, F64 f64)
     };
     (@arms $dtype:expr, $T:ident, $body:expr, $($variant:ident $type:ty),*) => {
         match $dtype {
@@ -59,6 +61,20 @@ impl DType {
     /// The name that NumPy uses, such as `uint32`.
     pub fn name(self) -> &'static str {
         with_dtype!(self, T => T::NAME)
+    }
+
+    /// The type that NumPy gives to a mixture of the two.
+    pub(crate) fn promote(self, other: Self) -> Self {
+        let holds = |wide: Self, narrow: Self| match (wide.is_float(), narrow.is_float()) {
+            _ if wide == narrow || narrow == Self::Bool => true,
+            (false, true) => false,
+            _ => {
+                wide.size() > narrow.size()
+                    && (wide.is_float() || wide.is_signed() || !narrow.is_signed())
+            }
+        };
+        let fitting = Self::ALL.into_iter().filter(|&wide| holds(wide, self) && holds(wide, other));
+        fitting.min_by_key(|wide| (wide.is_float(), wide.size())).unwrap_or(Self::F64)
     }
 
     pub(crate) fn is_integer(self) -> bool {
@@ -248,6 +264,27 @@ mod tests {
         assert_eq!(exactly::<u32, f32>((1 << 24) + 1), None);
         assert_eq!(exactly::<f64, f32>(1e300), None);
         assert!(exactly::<f64, f32>(f64::NAN).is_some_and(f32::is_nan));
+    }
+
+    #[test]
+    fn mixtures_get_numpys_types() {
+        use DType::*;
+        let cases = [
+            [Bool, U8, U8],
+            [U8, I8, I16],
+            [U8, U16, U16],
+            [U32, I32, I64],
+            [U64, I8, F64],
+            [I8, F16, F16],
+            [I16, F32, F32],
+            [I32, F32, F64],
+            [I64, F32, F64],
+            [F16, F32, F32],
+            [Bool, Bool, Bool],
+        ];
+        for [a, b, expected] in cases {
+            assert_eq!([a.promote(b), b.promote(a)], [expected; 2]);
+        }
     }
 
     #[test]

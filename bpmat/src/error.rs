@@ -64,6 +64,10 @@ pub enum Error {
 }
 
 impl Error {
+    /// The usual reasons of [`Error::Exists`].
+    pub(crate) const IS_INPUT: &str = "it is one of the inputs, so it is never overwritten";
+    pub(crate) const NEEDS_OVERWRITE: &str = "to replace it, pass overwrite=True or --overwrite";
+
     pub(crate) fn format(path: impl Into<PathBuf>, cause: impl Display) -> Self {
         Self::Format { path: path.into(), cause: cause.to_string() }
     }

@@ -13,8 +13,8 @@ use std::sync::Arc;
 
 pub(crate) use file::{Extent, FragmentReader, FragmentWriter, Sealed};
 pub use manifest::Commit;
-pub(crate) use manifest::{Content, Fragment, decode, encode};
-use manifest::{Id, Manifest, State};
+pub(crate) use manifest::{Content, Fragment, Id, decode, encode};
+use manifest::{Manifest, State};
 pub use vacuum::{DEFAULT_RETENTION, Vacuumed};
 
 use crate::storage::{LocalStore, Store};
@@ -37,9 +37,9 @@ pub fn is_store(path: impl AsRef<Path>) -> bool {
     path.as_ref().join(log::VERSIONS).is_dir()
 }
 
-/// One version of a store. Nothing that happens to the store changes it.
+/// One version of a store, of whatever kind. Nothing that happens to the store changes it.
 #[derive(Clone)]
-pub(crate) struct Snapshot {
+pub struct Snapshot {
     store: Arc<dyn Store>,
     commit: Commit,
     state: Arc<State>,
@@ -55,7 +55,7 @@ pub(crate) fn create_local(path: &Path) -> Result<Arc<dyn Store>> {
 
 impl Snapshot {
     /// Starts a store or, with `overwrite`, commits `content` over one of the same kind.
-    pub fn create(store: Arc<dyn Store>, content: Content, overwrite: bool) -> Result<Self> {
+    pub(crate) fn create(store: Arc<dyn Store>, content: Content, overwrite: bool) -> Result<Self> {
         let state = State { store_id: Id::random()?, content: content.clone(), ..State::default() };
         let first = Manifest::new(0, "create", state)?;
         if log::publish(&*store, &first)? {
@@ -63,14 +63,24 @@ impl Snapshot {
         }
         let old = Self::open(store, &Version::Latest)?;
         let reason = match (old.content().kind == content.kind, overwrite) {
-            (true, true) => return old.commit("overwrite", &[], |_| Ok(content.clone())),
+            (true, true) => {
+                return old.commit("overwrite", &content.fragments, |_| Ok(content.clone()));
+            }
             (true, false) => "to replace it, pass overwrite=True".into(),
-            (false, _) => format!("it holds a {}, so it is never overwritten", old.content().kind),
+            (false, _) => format!(
+                "it holds another kind of store ({}), so it is never overwritten",
+                old.content().kind
+            ),
         };
         Err(Error::Exists { path: old.path().into(), reason })
     }
 
-    pub fn open(store: Arc<dyn Store>, version: &Version) -> Result<Self> {
+    /// Opens the newest version of an array or a dataset.
+    pub fn newest(path: impl AsRef<Path>) -> Result<Self> {
+        Self::open(open_local(path.as_ref())?, &Version::Latest)
+    }
+
+    pub(crate) fn open(store: Arc<dyn Store>, version: &Version) -> Result<Self> {
         let missing = |what| Error::Name(format!("{}: there is no {what}", store.root().display()));
         let manifest = match version {
             Version::Latest => log::latest(&*store)?,
@@ -94,6 +104,12 @@ impl Snapshot {
         }
     }
 
+    /// What the store holds: `array` or `dataset`.
+    pub fn kind(&self) -> &str {
+        &self.content().kind
+    }
+
+    /// The absolute path of the store.
     pub fn path(&self) -> &Path {
         self.store.root()
     }
@@ -103,23 +119,28 @@ impl Snapshot {
         u128::from_le_bytes(self.state.store_id.0)
     }
 
+    /// The number of this version.
     pub fn version(&self) -> u64 {
         self.commit.version
     }
 
-    pub fn content(&self) -> &Content {
+    pub(crate) fn content(&self) -> &Content {
         &self.state.content
     }
 
-    pub fn damaged(&self, cause: impl std::fmt::Display) -> Error {
+    pub(crate) fn damaged(&self, cause: impl std::fmt::Display) -> Error {
         Error::format(self.path().join(log::name(self.version())), cause)
     }
 
-    pub fn conflict(&self, cause: &str) -> Error {
+    pub(crate) fn conflict(&self, cause: &str) -> Error {
         Error::Conflict { path: self.path().into(), cause: cause.into() }
     }
 
-    fn latest(&self) -> Result<Self> {
+    pub(crate) fn store(&self) -> &Arc<dyn Store> {
+        &self.store
+    }
+
+    pub(crate) fn latest(&self) -> Result<Self> {
         let latest = Self::open(self.store.clone(), &Version::Latest)?;
         match latest.state.store_id == self.state.store_id {
             true => Ok(latest),
@@ -129,7 +150,7 @@ impl Snapshot {
 
     /// Commits what `change` makes of the newest content, and so publishes the fragments `added`.
     /// If another writer gets in first, `change` is asked again.
-    pub fn commit(
+    pub(crate) fn commit(
         &self,
         operation: &str,
         added: &[Fragment],
@@ -185,6 +206,7 @@ impl Snapshot {
         self.advance("tag", tag).map(drop)
     }
 
+    /// Removes a tag.
     pub fn untag(&self, name: &str) -> Result<()> {
         let missing =
             || Error::Name(format!("{}: there is no tag {name:?}", self.path().display()));
@@ -204,7 +226,7 @@ impl Snapshot {
         (0..=head.version()).map(describe).collect()
     }
 
-    /// Checks every byte of every version that is kept, and returns their number.
+    /// Checks every byte of every version that is kept, and returns the size of their fragments.
     pub fn verify(&self, job: &Job) -> Result<u64> {
         let head = self.latest()?;
         let mut fragments = std::collections::BTreeMap::new();

@@ -33,6 +33,8 @@ compile_error!("bpmat needs a 64-bit little-endian Unix");
 
 pub mod array;
 pub mod codec;
+mod column;
+pub mod dataset;
 mod dtype;
 mod error;
 pub mod formats;
@@ -43,6 +45,7 @@ mod storage;
 #[cfg(test)]
 mod testing;
 
+pub use column::{Column, Kind, Scalar};
 pub use dtype::{Bool, DType, Value, f16};
 pub use error::{Error, Result};
 pub use matrix::{Axis, Buffer, Compressed, Matrix, Names, Order, Selection, bpcells};

@@ -1,9 +1,12 @@
 //! Sparse matrices. Selection, stacking, reordering and threading are written once, over a
 //! [`Source`] of major vectors; [`Matrix`] adds the rows, columns and names that users think in.
 
+mod arrange;
 mod axis;
 mod batch;
 pub mod bpcells;
+pub(crate) mod compact;
+mod compose;
 pub(crate) mod foreign;
 mod interop;
 mod lazy;
@@ -17,6 +20,8 @@ mod source;
 mod spill;
 mod stacking;
 mod subset;
+mod survey;
+mod transpose;
 mod view;
 
 use std::fmt;
@@ -28,8 +33,10 @@ pub use foreign::Buffer;
 pub(crate) use interop::into_row_major;
 use lazy::Lazy;
 pub use names::Names;
+pub(crate) use plan::steps;
 pub use read::Compressed;
 pub use selection::Selection;
+pub(crate) use selection::{Picks, Placement};
 use source::Source;
 
 use crate::{DType, Error, Job, Result};
@@ -59,8 +66,16 @@ impl Matrix {
         Self { source, shape, order, dtype, names: [None, None], inputs: Arc::default() }
     }
 
-    pub(crate) fn reading(self, input: PathBuf) -> Self {
-        Self { inputs: [input].into(), ..self }
+    pub(crate) fn reading(self, inputs: impl Into<Arc<[PathBuf]>>) -> Self {
+        Self { inputs: inputs.into(), ..self }
+    }
+
+    pub(crate) fn named(self, names: [Option<Names>; 2]) -> Self {
+        Self { names, ..self }
+    }
+
+    pub(crate) fn inputs(&self) -> &[PathBuf] {
+        &self.inputs
     }
 
     /// The numbers of rows and columns.
@@ -114,13 +129,19 @@ impl Matrix {
     /// # Ok::<(), bpmat::Error>(())
     /// ```
     pub fn select(&self, rows: impl Into<Selection>, cols: impl Into<Selection>) -> Result<Self> {
-        let picks = [rows.into().resolve(self, Axis::Row)?, cols.into().resolve(self, Axis::Col)?];
+        let resolve = |selection: Selection, axis: Axis| {
+            selection.resolve(axis.name(), self.shape[axis as usize], self.names(axis))
+        };
+        Ok(self.pick([resolve(rows.into(), Axis::Row)?, resolve(cols.into(), Axis::Col)?]))
+    }
+
+    pub(crate) fn pick(&self, picks: [Picks; 2]) -> Self {
         let shape = picks.each_ref().map(|picks| picks.len());
         let names = [0, 1].map(|i| self.names[i].as_ref().map(|names| names.select(&picks[i])));
         let [major, minor] = self.order.major_first(picks);
         let source =
             self.source.map(move |inner, _| view::select(inner, major.clone(), minor.clone()));
-        Ok(Self { source, shape, names, inputs: self.inputs.clone(), ..*self })
+        Self { source, shape, names, inputs: self.inputs.clone(), ..*self }
     }
 
     /// The same matrix in the given storage order. If that is a change, the first read or write
@@ -151,20 +172,6 @@ impl Matrix {
         Self { source: self.source.map(cast), dtype, ..self.clone() }
     }
 
-    /// Reads every entry and name, and returns the number of entries if all are well formed.
-    pub fn verify(&self, job: &Job) -> Result<u64> {
-        for names in self.names.iter().flatten() {
-            let mut pulse = job.pulse("checking names", names.len() as u64);
-            names.for_each(|_| pulse.step())?;
-        }
-        let source = self.source.get(job)?;
-        let (job, spans) = plan::stream(&*source, job);
-        let counts = job.map("checking", source.info().major as u64, spans, |span| {
-            Ok((batch::Batch::read(&*source, &span)?.entries() as u64, span.vectors.len() as u64))
-        })?;
-        Ok(counts.into_iter().sum())
-    }
-
     fn only_input(&self) -> Option<&Path> {
         match &*self.inputs {
             [input] => Some(input),
@@ -183,7 +190,7 @@ impl fmt::Debug for Matrix {
     }
 }
 
-fn check_shape(shape: [usize; 2]) -> Result<(), String> {
+pub(crate) fn check_shape(shape: [usize; 2]) -> Result<(), String> {
     let ([rows, cols], limit) = (shape, Matrix::MAX_LEN);
     match rows.max(cols) <= limit {
         true => Ok(()),

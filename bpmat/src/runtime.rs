@@ -13,4 +13,4 @@ pub(crate) use disjoint::Disjoint;
 pub(crate) use executor::lock;
 pub use job::{Job, Progress};
 pub(crate) use once::cached;
-pub(crate) use turnstile::Turnstile;
+pub(crate) use turnstile::{Ticket, Turnstile};

@@ -4,22 +4,42 @@ from importlib import import_module
 
 from bpmat._bpmat import VERSION, ConflictError, FormatError
 
-__all__ = ["ConflictError", "DirMatrix", "FormatError", "MemMatrix", "arrays"]
+__all__ = [
+    "ConflictError",
+    "Dataset",
+    "DatasetMatrix",
+    "DirMatrix",
+    "FormatError",
+    "MemMatrix",
+    "arrays",
+    "concat",
+    "convert",
+    "open",
+]
 __version__ = VERSION
 
-# NumPy and SciPy take longer to import than most commands take to run, so they wait until needed.
+# NumPy, SciPy and pandas take longer to import than most commands take to run, so they wait.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from bpmat import arrays
+    from bpmat._dataset.dataset import Dataset
+    from bpmat._dataset.functions import concat, convert, open
+    from bpmat._dataset.matrix import DatasetMatrix
     from bpmat._matrix import DirMatrix, MemMatrix
 else:
+    _HOMES = {
+        "Dataset": "_dataset.dataset",
+        "DatasetMatrix": "_dataset.matrix",
+        **dict.fromkeys(["DirMatrix", "MemMatrix"], "_matrix"),
+        **dict.fromkeys(["concat", "convert", "open"], "_dataset.functions"),
+    }
 
     def __getattr__(name: str) -> object:
-        if name not in __all__:
-            raise AttributeError(f"module 'bpmat' has no attribute {name!r}")
         if name == "arrays":
             return import_module("bpmat.arrays")
-        globals()[name] = getattr(import_module("bpmat._matrix"), name)
+        if name not in _HOMES:
+            raise AttributeError(f"module 'bpmat' has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"bpmat.{_HOMES[name]}"), name)
         return globals()[name]
 
     def __dir__() -> list[str]:

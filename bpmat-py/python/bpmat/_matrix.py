@@ -1,38 +1,33 @@
-"""Matrices in BPCells' format, on disk and in memory."""
+"""Matrices that are read as they are sliced, and those in BPCells' format."""
 
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Any, Literal, NoReturn, Self, TypeAlias, TypedDict, Unpack
+from typing import Any, Literal, NoReturn, Self, Unpack
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from bpmat import _index, _scipy
 from bpmat._bpmat import Directory, FormatError, Job, Matrix
+from bpmat._options import Resources, StrPath, make_job
 
-StrPath: TypeAlias = str | os.PathLike[str]
 
-
-class WriteOptions(TypedDict, total=False):
+class WriteOptions(Resources, total=False):
     """The keyword arguments of every `DirMatrix.from_*` function."""
 
     overwrite: bool
     order: Literal["row", "col"] | None
     dtype: DTypeLike | None
-    threads: int | None
-    memory: int | str | None
-    tmp_dir: StrPath | None
 
 
-class _Packed:
-    """What `DirMatrix` and `MemMatrix` share."""
+class Sliceable(ABC):
+    """A packed matrix, read as it is sliced."""
 
-    def _attach(self, directory: Directory, transposed: bool, threads: int | None) -> Self:
-        self._directory, self._transposed = directory, transposed
-        self._matrix = directory.matrix.transpose() if transposed else directory.matrix
-        self.threads = threads
-        return self
+    _matrix: Matrix
+    #: The axis that has the cells, if that is known.
+    _cells: Literal["rows", "cols"] | None = None
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -46,23 +41,13 @@ class _Packed:
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        """The type of the values: uint32, float32 or float64."""
+        """The type of the values."""
         return np.dtype(self._matrix.dtype)
 
     @property
     def order(self) -> Literal["row", "col"]:
         """Which axis is quick to slice: "row" gives CSR slices, and "col" CSC."""
         return self._matrix.order
-
-    @property
-    def nnz(self) -> int:
-        """The number of stored values."""
-        return self._directory.nnz
-
-    @property
-    def nbytes(self) -> int:
-        """The size of the packed matrix, with its names."""
-        return self._directory.nbytes
 
     @cached_property
     def row_names(self) -> list[str] | None:
@@ -84,11 +69,8 @@ class _Packed:
         self._job = Job(threads or 0)
         self._threads = threads
 
-    def transpose(self) -> Self:
-        """The transpose, as a view that costs nothing."""
-        return object.__new__(type(self))._attach(
-            self._directory, not self._transposed, self._threads
-        )
+    @abstractmethod
+    def transpose(self) -> Self: ...
 
     @property
     def T(self) -> Self:
@@ -112,6 +94,32 @@ class _Packed:
     def verify(self) -> None:
         """Reads everything, and raises `FormatError` unless it is well formed."""
         self._matrix.verify(self._job)
+
+
+class _Packed(Sliceable):
+    """What `DirMatrix` and `MemMatrix` share."""
+
+    def _attach(self, directory: Directory, transposed: bool, threads: int | None) -> Self:
+        self._directory, self._transposed = directory, transposed
+        self._matrix = directory.matrix.transpose() if transposed else directory.matrix
+        self.threads = threads
+        return self
+
+    @property
+    def nnz(self) -> int:
+        """The number of stored values."""
+        return self._directory.nnz
+
+    @property
+    def nbytes(self) -> int:
+        """The size of the packed matrix, with its names."""
+        return self._directory.nbytes
+
+    def transpose(self) -> Self:
+        """The transpose, as a view that costs nothing."""
+        return object.__new__(type(self))._attach(
+            self._directory, not self._transposed, self._threads
+        )
 
     def _describe(self, place: str) -> str:
         return (
@@ -205,7 +213,7 @@ class DirMatrix(_Packed):
         memory: int | str | None = None,
         tmp_dir: StrPath | None = None,
     ) -> Self:
-        job = Job(threads or 0, memory, None if tmp_dir is None else os.path.expanduser(tmp_dir))
+        job = make_job(threads, memory, tmp_dir)
         matrix = Matrix.stack([part.with_order(order) if order else part for part in parts], axis)
         dtype_name = None if dtype is None else np.dtype(dtype).name
         directory = matrix.write(os.path.expanduser(path), overwrite, dtype_name, job)
@@ -244,7 +252,7 @@ class MemMatrix(_Packed):
 
 
 def _unwrap(matrix: Any) -> Matrix:
-    return matrix._matrix if isinstance(matrix, _Packed) else _scipy.borrow(matrix)
+    return matrix._matrix if isinstance(matrix, Sliceable) else _scipy.borrow(matrix)
 
 
 # Pickles and tracebacks should name the public place.

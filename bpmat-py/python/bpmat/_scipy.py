@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
 
-from bpmat._bpmat import Matrix
+from bpmat._bpmat import Job, Matrix
 
 Compressed: TypeAlias = "scipy.sparse.csr_matrix[Any] | scipy.sparse.csc_matrix[Any]"
 
@@ -38,7 +38,11 @@ def wrap(
     return matrix
 
 
-def borrow(matrix: Any) -> Matrix:
+def read(matrix: Matrix, job: Job) -> Compressed:
+    return wrap(matrix.order, *matrix.read(slice(None), slice(None), job))
+
+
+def borrow(matrix: Any, keep_zeros: bool = False) -> Matrix:
     """A view of a SciPy matrix or array. Formats other than CSR are taken as CSC."""
     if not scipy.sparse.issparse(matrix):
         raise TypeError(f"expected a SciPy sparse matrix, not {type(matrix).__name__}")
@@ -46,11 +50,12 @@ def borrow(matrix: Any) -> Matrix:
     if source.ndim != 2:
         raise ValueError(f"expected a matrix, not an array of shape {source.shape}")
     order, source = ("row", source) if source.format == "csr" else ("col", source.tocsc())
-    indptr, indices, data = map(_native, (source.indptr, source.indices, source.data))
-    return Matrix.from_compressed(source.shape, order, indptr, indices, data)
+    indptr, indices, data = map(native, (source.indptr, source.indices, source.data))
+    return Matrix.from_compressed(source.shape, order, indptr, indices, data, keep_zeros)
 
 
-def _native(array: NDArray[Any]) -> NDArray[Any]:
+def native(array: NDArray[Any]) -> NDArray[Any]:
+    """Contiguous, in the machine's byte order, and of a type that the library has."""
     if array.dtype.kind == "f" and array.itemsize > 8:
         with np.errstate(over="ignore"):
             narrow = array.astype(np.float64)

@@ -1,15 +1,15 @@
 //! Python's values as an array's, and back. `bpmat.arrays` gives them the forms expected here.
 
-use bpmat::array::{Attr, Cells, Column, Dim, Metadata, Query, Scalar, Schema, Span};
+use bpmat::array::{Attr, Cells, Dim, Metadata, Query, Scalar, Schema, Span};
 use bpmat::codec::tile::{Codec, Compressor, Shuffle};
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
+
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyBytes, PyFloat, PyInt, PyList, PyString, PyTuple};
+use pyo3::types::{PyBool, PyBytes, PyFloat, PyInt, PyString, PyTuple};
 
-use crate::convert::buffer;
-use crate::error::{parse, to_python};
+use crate::column::{self, Values};
+use crate::error::parse;
 
 pub struct Value(pub Scalar);
 
@@ -155,55 +155,10 @@ pub fn query(spans: Vec<Vec<SpanParts>>, fields: Vec<String>) -> Query {
     }
 }
 
-/// A flat array of numbers or a list of strings, and perhaps which of them are there.
-pub type ColumnParts<'py> = (Bound<'py, PyAny>, Option<PyReadonlyArray1<'py, bool>>);
-
-pub fn column((values, validity): ColumnParts) -> PyResult<Column> {
-    let column = match values.cast::<PyList>() {
-        Ok(list) => {
-            let items: Vec<_> = list.iter().collect();
-            let strings =
-                items.iter().map(|item| match (item.cast::<PyString>(), item.cast::<PyBytes>()) {
-                    (Ok(text), _) => Ok(text.to_str()?.as_bytes()),
-                    (_, Ok(bytes)) => Ok(bytes.as_bytes()),
-                    _ => Err(PyValueError::new_err(format!(
-                        "expected a string or bytes, not {item:?}"
-                    ))),
-                });
-            Column::from_byte_strings(strings.collect::<PyResult<Vec<_>>>()?)
-        }
-        Err(_) => buffer(&values)?.into(),
-    };
-    match validity {
-        Some(validity) => column.with_validity(validity.as_slice()?).map_err(to_python),
-        None => Ok(column),
-    }
-}
-
-/// The shape; each column, as words or as objects, with its validity; the tiles and the bytes read.
-pub type CellsParts<'py> =
-    (Vec<usize>, Vec<(Bound<'py, PyAny>, Option<Bound<'py, PyArray1<u8>>>)>, u64, u64);
+/// The shape, each column, and the tiles and the bytes read.
+pub type CellsParts<'py> = (Vec<usize>, Vec<Values<'py>>, u64, u64);
 
 pub fn from_cells(py: Python, Cells { shape, columns, touched }: Cells) -> PyResult<CellsParts> {
-    let convert = |(_, column): (String, Column)| {
-        let validity = column.validity().map(|flags| PyArray1::from_slice(py, flags));
-        let object = |string| match column.kind() {
-            bpmat::array::Kind::Text => {
-                PyString::from_bytes(py, string).map(|text| text.into_any().unbind())
-            }
-            _ => Ok(PyBytes::new(py, string).into_any().unbind()),
-        };
-        let objects =
-            column.strings().map(|strings| strings.map(object).collect::<PyResult<Vec<_>>>());
-        Ok(match objects.transpose()? {
-            Some(objects) => (objects.into_pyarray(py).into_any(), validity),
-            None => (column.into_words().into_pyarray(py).into_any(), validity),
-        })
-    };
-    Ok((
-        shape,
-        columns.into_iter().map(convert).collect::<PyResult<_>>()?,
-        touched.tiles,
-        touched.bytes,
-    ))
+    let columns = columns.into_iter().map(|(_, values)| column::values(py, values));
+    Ok((shape, columns.collect::<PyResult<_>>()?, touched.tiles, touched.bytes))
 }

@@ -15,7 +15,7 @@ struct Temporary<'a>(&'a Snapshot, Vec<Indexed>);
 
 impl Drop for Temporary<'_> {
     fn drop(&mut self) {
-        self.1.iter().for_each(|indexed| self.0.discard(&indexed.fragment));
+        self.1.iter().for_each(|indexed| indexed.fragment.discard(&**self.0.store()));
     }
 }
 

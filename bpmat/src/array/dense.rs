@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::column::Column;
 use super::grid::{self, Origin, Segment, Target};
 use super::index::{Hit, IndexWriter, cells_in};
-use super::kind::{Interval, Key, Rect, enclose};
 use super::query::{Meter, Touched};
 use super::schema::{Attr, Dim, Schema, nesting};
 use super::tile::{Encoder, decode_column};
+use crate::column::Column;
+use crate::column::kind::{Interval, Key, Rect, enclose};
 use crate::runtime::lock;
 use crate::{Error, Job, Order, Result};
 

@@ -1,9 +1,9 @@
 //! Moving cells between dense boxes.
 
-use super::column::{Column, width};
-use super::kind::Rect;
 use super::schema::nesting;
 use crate::Order;
+use crate::column::kind::Rect;
+use crate::column::{Column, width};
 use crate::runtime::Disjoint;
 
 /// Consecutive coordinates of one dimension, and where they are in the target of a copy.

@@ -6,10 +6,10 @@ use std::sync::{Arc, OnceLock};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::kind::{Rect, enclose};
 use super::query::Region;
 use super::schema::Schema;
 use super::tile::{self, Encoded, Tile};
+use crate::column::kind::{Rect, enclose};
 use crate::fragment::{self, Extent, Fragment, FragmentReader, FragmentWriter, Sealed, Snapshot};
 use crate::runtime::{Turnstile, cached};
 use crate::{Job, Result};

@@ -3,14 +3,15 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
-use super::column::{Column, width};
 use super::index::Hit;
-use super::kind::Key;
 use super::order::{Sorted, sort};
 use super::query::{Meter, Region, Touched};
 use super::schema::{Field, Schema};
 use super::sparse::GRAIN;
-use super::tile::{decode_column, decode_into};
+use super::tile::decode_column;
+use crate::column::block::decode_into;
+use crate::column::kind::Key;
+use crate::column::{Column, width};
 use crate::runtime::lock;
 use crate::{Job, Result};
 
@@ -254,7 +255,11 @@ impl Merge {
         if let Some(mut columns) = bound {
             for field in self.fields().skip(dims) {
                 columns.push(
-                    Column::from_keys(field.kind, [Key::Ordinal(0)].into_iter())?.conform(field)?,
+                    Column::from_keys(field.kind, [Key::Ordinal(0)].into_iter())?.conform(
+                        field.name,
+                        field.kind,
+                        field.nullable,
+                    )?,
                 );
             }
             pieces.push(Piece::Decoded(columns));

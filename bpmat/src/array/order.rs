@@ -2,9 +2,9 @@
 
 use std::ops::{BitOr, Shl, Shr};
 
-use super::column::Column;
-use super::kind::float_at;
 use super::schema::{Dim, Schema, nesting};
+use crate::column::Column;
+use crate::column::kind::float_at;
 use crate::runtime::{arbitrary, zeroed};
 use crate::{Error, Job, Result};
 

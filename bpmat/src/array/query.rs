@@ -5,9 +5,9 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use ndarray::ArrayViewD;
 
-use super::column::Column;
-use super::kind::{Interval, Key, Rect, Scalar};
 use super::schema::{Dim, Schema};
+use crate::column::Column;
+use crate::column::kind::{Interval, Key, Rect, Scalar};
 use crate::fragment::Extent;
 use crate::{Error, Result, Value};
 

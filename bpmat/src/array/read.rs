@@ -2,10 +2,10 @@
 
 use super::grid::Segment;
 use super::index::{Hit, Indexed};
-use super::kind::Key;
 use super::merge::Merge;
 use super::query::{Cells, Query, Region};
 use super::{Array, dense};
+use crate::column::kind::Key;
 use crate::{Job, Order, Result};
 
 /// The result of a query, a part at a time. See [`Array::batches`].

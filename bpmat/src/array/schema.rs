@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::kind::{Key, Kind, Scalar, float_at};
 use crate::codec::tile::Codec;
+use crate::column::kind::{Key, Kind, Scalar, float_at};
 use crate::{DType, Error, Order, Result};
 
 /// An axis of an array.

@@ -1,12 +1,12 @@
 //! Writing the cells of a sparse array.
 
-use super::column::Column;
 use super::index::IndexWriter;
-use super::kind::Key;
 use super::order::{Sorted, sort};
 use super::query::outside;
 use super::schema::Schema;
 use super::tile::Encoder;
+use crate::column::Column;
+use crate::column::kind::Key;
 use crate::{Error, Job, Result};
 
 /// Cells for a task.

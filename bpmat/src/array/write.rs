@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::column::Column;
 use super::index::IndexWriter;
+use crate::column::Column;
 
 use super::query::{Query, Span};
 use super::schema::Field;
@@ -42,7 +42,7 @@ impl Array {
         });
         // After any other error the commit may have landed. If not, a vacuum takes the files.
         if let Err(Error::Conflict { .. }) = committed {
-            added.iter().for_each(|fragment| self.snapshot.discard(fragment));
+            added.iter().for_each(|fragment| fragment.discard(&**self.snapshot.store()));
         }
         *self = Self::new(committed?)?;
         Ok(())
@@ -97,7 +97,7 @@ impl Transaction<'_> {
             )));
         }
         let conform = |(column, field): (Column, Field)| match column.len() {
-            len if len == cells => column.conform(field),
+            len if len == cells => column.conform(field.name, field.kind, field.nullable),
             len => {
                 Err(Error::Invalid(format!("{:?} has {len} values for {cells} cells", field.name)))
             }
@@ -133,6 +133,6 @@ impl Transaction<'_> {
 
 impl Drop for Transaction<'_> {
     fn drop(&mut self) {
-        self.fragments.iter().for_each(|fragment| self.array.snapshot.discard(fragment));
+        self.fragments.iter().for_each(|fragment| fragment.discard(&**self.array.snapshot.store()));
     }
 }

@@ -1,19 +1,26 @@
-//! Reading HDF5 files quickly.
+//! Reading and writing HDF5 files quickly.
 //!
 //! libhdf5 runs on one thread, so it is asked only where things are. Numbers are then read and
-//! inflated by whichever thread wants them.
+//! inflated by whichever thread wants them, and compressed by whichever has them.
 
+mod attributes;
 mod chunk_cache;
 mod chunks;
 mod ffi;
 mod filters;
 mod heap;
 mod numbers;
+mod output;
+mod stream;
 mod strings;
+mod values;
 
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+
+pub(super) use output::{Attribute, Output};
+pub(super) use stream::Cursor;
 
 use crate::error::At;
 use crate::storage::{self, Blob, Identity};
@@ -80,6 +87,17 @@ impl Node {
         self.place.damaged(cause)
     }
 
+    /// The last step of its path.
+    pub fn own_name(&self) -> &str {
+        self.name().rsplit('/').next().unwrap_or_default()
+    }
+
+    /// [`Node::damaged`], for after it is closed.
+    pub fn blame(&self) -> impl Fn(String) -> Error + Send + Sync + use<> {
+        let place = self.place.clone();
+        move |cause| place.damaged(cause)
+    }
+
     fn check<T>(&self, result: hdf5::Result<T>) -> Result<T> {
         result.map_err(|error| self.damaged(error))
     }
@@ -88,11 +106,12 @@ impl Node {
     pub fn find(&self, path: &str) -> Result<Option<Self>> {
         let mut node = self.clone();
         for step in path.split('/').filter(|step| !step.is_empty()) {
-            let name = node.child_name(step);
-            match node.members()?.into_iter().find(|member| member.name() == name) {
-                Some(member) => node = member,
-                None => return Ok(None),
+            // libhdf5 gives the same answer for a link that is absent as for one that it can't read.
+            let exists = step != "." && node.group().is_ok_and(|group| group.link_exists(step));
+            if !exists && node.members()?.iter().all(|member| member.own_name() != step) {
+                return Ok(None);
             }
+            node = node.child(step);
         }
         Ok(Some(node))
     }
@@ -109,8 +128,10 @@ impl Node {
         }
     }
 
-    fn child_name(&self, name: &str) -> String {
-        if self.name().is_empty() { name.into() } else { format!("{}/{name}", self.name()) }
+    fn child(&self, name: &str) -> Self {
+        let name =
+            if self.name().is_empty() { name.into() } else { format!("{}/{name}", self.name()) };
+        Self { library: self.library.clone(), place: Place { file: self.place.file.clone(), name } }
     }
 
     fn group(&self) -> hdf5::Result<hdf5::Group> {
@@ -128,34 +149,11 @@ impl Node {
     /// The members of a group. A dataset has none.
     pub fn members(&self) -> Result<Vec<Self>> {
         let Ok(group) = self.group() else { return self.dataset().map(|_| Vec::new()) };
-        let member = |name: &String| {
-            let place = Place { file: self.place.file.clone(), name: self.child_name(name) };
-            Self { library: self.library.clone(), place }
-        };
-        Ok(self.check(group.member_names())?.iter().map(member).collect())
+        Ok(self.check(group.member_names())?.iter().map(|name| self.child(name)).collect())
     }
 
     /// The shape of a dataset.
     pub fn shape(&self) -> Result<Vec<usize>> {
         self.check(self.dataset()?.get_shape())
-    }
-
-    /// An attribute of a group, if it has it.
-    fn attribute(&self, name: &str) -> Result<Option<hdf5::Attribute>> {
-        let group = self.check(self.group())?;
-        let exists = self.check(group.attr_names())?.iter().any(|found| found == name);
-        exists.then(|| self.check(group.attr(name))).transpose()
-    }
-
-    /// An attribute of a group that is a pair of lengths.
-    pub fn shape_attribute(&self, name: &str) -> Result<Option<[usize; 2]>> {
-        let Some(attribute) = self.attribute(name)? else { return Ok(None) };
-        match attribute.size() {
-            2 => match self.check(attribute.read_raw::<i64>())?[..] {
-                [rows, cols] if rows >= 0 && cols >= 0 => Ok(Some([rows as usize, cols as usize])),
-                ref shape => Err(self.damaged(format!("the attribute {name} is {shape:?}"))),
-            },
-            size => Err(self.damaged(format!("the attribute {name} has {size} numbers, not 2"))),
-        }
     }
 }

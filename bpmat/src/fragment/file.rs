@@ -1,6 +1,7 @@
 //! A fragment's file: blocks, each with its length before it and its checksum after.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
@@ -14,10 +15,22 @@ pub(super) const FRAGMENTS: &str = "fragments";
 const FRAME: u64 = 16;
 
 /// Where a block is, frame included.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Extent {
     offset: u64,
     pub bytes: u64,
+}
+
+impl Extent {
+    /// Where the block's content starts in its file.
+    pub fn content_offset(self) -> u64 {
+        self.offset + FRAME / 2
+    }
+
+    /// The `n`th block from this one on, among neighbours of the same size.
+    pub fn nth(self, n: usize) -> Self {
+        Self { offset: self.offset.saturating_add(self.bytes.saturating_mul(n as u64)), ..self }
+    }
 }
 
 /// A block and its hash, which can be taken on any thread before the block has a place.
@@ -39,39 +52,35 @@ pub(super) fn name(id: Id) -> String {
     format!("{FRAGMENTS}/{id}")
 }
 
-impl Fragment {
-    pub(super) fn name(&self) -> String {
-        name(self.id)
+impl Snapshot {
+    pub(crate) fn write(&self) -> Result<FragmentWriter<'_>> {
+        FragmentWriter::create(&*self.store)
+    }
+
+    pub(crate) fn read(&self, fragment: &Fragment) -> Result<FragmentReader> {
+        fragment.open(&*self.store)
     }
 }
 
-impl Snapshot {
-    pub fn write(&self) -> Result<FragmentWriter<'_>> {
-        let (store, id) = (&*self.store, Id::random()?);
-        Ok(FragmentWriter {
-            file: Some(store.create(&name(id))?),
-            store,
-            id,
-            bytes: 0,
-            is_kept: false,
-        })
+impl Fragment {
+    /// Deletes a fragment that is known never to have been committed.
+    pub fn discard(&self, store: &dyn Store) {
+        _ = store.delete(&self.name());
     }
 
-    pub fn read(&self, fragment: &Fragment) -> Result<FragmentReader> {
-        let Some(file) = self.store.get(&fragment.name())? else {
-            let cause =
-                format!("missing: it is lost, or version {} has been vacuumed", self.version());
-            return Err(Error::format(self.path().join(fragment.name()), cause));
+    pub fn open(&self, store: &dyn Store) -> Result<FragmentReader> {
+        let Some(file) = store.get(&self.name())? else {
+            let cause = "missing: it is lost, or its version has been vacuumed";
+            return Err(Error::format(store.root().join(self.name()), cause));
         };
-        match file.len() == fragment.bytes {
-            true => Ok(FragmentReader { file, id: fragment.id }),
-            false => Err(file.damaged(format!("has {} bytes, not {}", file.len(), fragment.bytes))),
+        match file.len() == self.bytes {
+            true => Ok(FragmentReader { file, id: self.id }),
+            false => Err(file.damaged(format!("has {} bytes, not {}", file.len(), self.bytes))),
         }
     }
 
-    /// Deletes a fragment that is known never to have been committed.
-    pub fn discard(&self, fragment: &Fragment) {
-        _ = self.store.delete(&fragment.name());
+    pub(super) fn name(&self) -> String {
+        name(self.id)
     }
 }
 
@@ -84,7 +93,12 @@ pub(crate) struct FragmentWriter<'a> {
     is_kept: bool,
 }
 
-impl FragmentWriter<'_> {
+impl<'a> FragmentWriter<'a> {
+    pub fn create(store: &'a dyn Store) -> Result<Self> {
+        let id = Id::random()?;
+        Ok(Self { file: Some(store.create(&name(id))?), store, id, bytes: 0, is_kept: false })
+    }
+
     pub fn append(&mut self, Sealed(block, hash): &Sealed<impl AsRef<[u8]>>) -> Result<Extent> {
         let block = block.as_ref();
         let extent = Extent { offset: self.bytes, bytes: block.len() as u64 + FRAME };
@@ -115,6 +129,7 @@ impl Drop for FragmentWriter<'_> {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct FragmentReader {
     file: Blob,
     id: Id,
@@ -144,6 +159,19 @@ impl FragmentReader {
             };
         }
         Ok(blocks)
+    }
+
+    /// Parts of blocks, for a caller that has checksums of its own in them.
+    pub fn read_unchecked(
+        &self,
+        ranges: impl Iterator<Item = Range<u64>>,
+    ) -> Result<Vec<Cow<'_, [u8]>>> {
+        self.file.read_ranges(ranges)
+    }
+
+    /// A copy in memory.
+    pub fn load(&self, job: &Job) -> Result<Self> {
+        Ok(Self { file: self.file.load(job)?, id: self.id })
     }
 
     pub(super) fn verify(&self, job: &Job) -> Result<()> {

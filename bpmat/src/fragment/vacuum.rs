@@ -25,10 +25,11 @@ pub struct Vacuumed {
 }
 
 impl Snapshot {
-    /// Spares the newest version, tagged ones, those superseded within `retention`, and files as young.
+    /// Frees the versions that were superseded more than `retention` ago and have no tag, and files
+    /// as old that no other version needs. A reader or writer that has run longer may then fail.
     ///
     /// What goes is decided in a commit, so that a racing write or tag comes wholly before or after.
-    pub(crate) fn vacuum(&self, retention: Duration, job: &Job) -> Result<Vacuumed> {
+    pub fn vacuum(&self, retention: Duration, job: &Job) -> Result<Vacuumed> {
         let store = &*self.store;
         let cutoff = SystemTime::now().checked_sub(retention).unwrap_or(SystemTime::UNIX_EPOCH);
         let doomed_before = self.latest()?.state.doomed.clone();

@@ -33,6 +33,19 @@ impl fmt::Display for Axis {
     }
 }
 
+/// Parses `rows` or `cols`.
+impl FromStr for Axis {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        match text {
+            "rows" => Ok(Self::Row),
+            "cols" => Ok(Self::Col),
+            _ => Err(Error::Invalid(format!("expected \"rows\" or \"cols\", not {text:?}"))),
+        }
+    }
+}
+
 /// Which entries lie together. It prints and parses as `row` or `col`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Order {

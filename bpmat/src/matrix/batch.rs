@@ -59,7 +59,7 @@ pub(super) fn changed() -> Error {
 }
 
 /// Vectors in scratch memory.
-pub(super) struct Batch {
+pub(crate) struct Batch {
     lens: Scratch<u32>,
     indices: Scratch<u32>,
     values: Scratch<u8>,
@@ -75,7 +75,7 @@ impl Batch {
         Ok(Self { lens, indices, values, dtype, vectors: 0, entries: 0 })
     }
 
-    pub fn read<S: Source + ?Sized>(source: &S, span: &Span) -> Result<Self> {
+    pub(super) fn read<S: Source + ?Sized>(source: &S, span: &Span) -> Result<Self> {
         let vectors = span.vectors.len();
         let mut batch = Self::with_capacity(vectors, span.capacity, source.info().dtype)?;
         batch.append(vectors, |out| source.read(std::slice::from_ref(&span.vectors), out))?;
@@ -83,7 +83,7 @@ impl Batch {
     }
 
     /// Adds the vectors that `fill` decodes. It returns their number of entries.
-    pub fn append(
+    pub(super) fn append(
         &mut self,
         vectors: usize,
         fill: impl FnOnce(Slots) -> Result<usize>,
@@ -95,7 +95,7 @@ impl Batch {
         Ok(())
     }
 
-    pub fn has_room(&self, span: &Span) -> bool {
+    pub(super) fn has_room(&self, span: &Span) -> bool {
         self.vectors + span.vectors.len() <= self.lens.len()
             && self.entries + span.capacity <= self.indices.len()
     }
@@ -119,6 +119,13 @@ impl Batch {
     /// The values, as their own type or as bytes.
     pub fn values<T: Value>(&self) -> &[T] {
         bytemuck::cast_slice(&self.values[..self.entries * self.dtype.size()])
+    }
+
+    /// Puts each entry in its place among dense vectors of `len`.
+    pub fn scatter_into<T: Value>(&self, dense: &mut [T], len: usize) {
+        for (vector, (indices, values)) in dense.chunks_mut(len.max(1)).zip(self.iter::<T>()) {
+            indices.iter().zip(values).for_each(|(&index, &value)| vector[index as usize] = value);
+        }
     }
 
     /// The indices and values of each vector.

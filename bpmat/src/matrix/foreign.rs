@@ -46,22 +46,6 @@ fn read_as<U: Value>(list: &dyn Elements, start: usize, out: &mut [U]) -> Result
     })
 }
 
-/// Visits the integers of a list.
-#[cfg_attr(not(feature = "hdf5"), allow(dead_code))]
-pub(crate) fn for_each_integer(
-    list: &dyn Elements,
-    mut visit: impl FnMut(i64) -> Result<()>,
-) -> Result<()> {
-    const STEP: usize = 1 << 16;
-    let len = list.shape()[1];
-    for start in (0..len).step_by(STEP) {
-        let mut integers = Scratch::new(STEP.min(len - start))?;
-        read_as(list, start, &mut integers)?;
-        integers.iter().try_for_each(|&integer| visit(integer))?;
-    }
-    Ok(())
-}
-
 impl Matrix {
     /// Wraps the three arrays of a CSR or CSC matrix, as SciPy has them.
     ///
@@ -83,12 +67,33 @@ impl Matrix {
         indices: Buffer,
         values: Buffer,
     ) -> Result<Self> {
+        Self::wrap(shape, order, Zeros::Drop, [offsets, indices, values])
+    }
+
+    /// As [`Matrix::from_compressed`], but stored zeros stay: in a graph, a distance of zero is still
+    /// a neighbour.
+    pub fn from_graph(
+        shape: [usize; 2],
+        order: Order,
+        offsets: Buffer,
+        indices: Buffer,
+        values: Buffer,
+    ) -> Result<Self> {
+        Self::wrap(shape, order, Zeros::Keep, [offsets, indices, values])
+    }
+
+    fn wrap(
+        shape: [usize; 2],
+        order: Order,
+        zeros: Zeros,
+        [offsets, indices, values]: [Buffer; 3],
+    ) -> Result<Self> {
         let [offsets, indices, values] =
             [(offsets, "indptr"), (indices, "indices"), (values, "data")].map(|(buffer, name)| {
                 let shape = [1, buffer.len()];
                 Arc::new(buffer.shaped(name, shape)) as _
             });
-        sparse(shape, order, Zeros::Drop, offsets, indices, values)
+        sparse(shape, order, zeros, offsets, indices, values)
     }
 
     /// Wraps a dense matrix, whose `values` lie in the given order.

@@ -3,7 +3,8 @@
 use ndarray::{Array2, ShapeBuilder};
 use sprs::{CsMatI, SpIndex};
 
-use super::{Matrix, Order};
+use super::batch::Batch;
+use super::{Matrix, Order, plan};
 use crate::runtime::zeroed;
 use crate::{Error, Job, Result, Value};
 
@@ -33,12 +34,16 @@ impl Matrix {
     pub fn to_ndarray<T: Value>(&self, job: &Job) -> Result<Array2<T>> {
         let [major, minor] = self.order.major_first(self.shape);
         let mut dense = zeroed(major * minor)?;
-        let read = self.read::<T>(job)?;
-        for (vector, ends) in dense.chunks_mut(minor.max(1)).zip(read.offsets.windows(2)) {
-            for entry in ends[0] as usize..ends[1] as usize {
-                vector[read.indices[entry] as usize] = read.values[entry];
-            }
-        }
+        let (source, mut rest) = (&*self.cast(T::DTYPE).source.get(job)?, &mut dense[..]);
+        let spans = plan::spans(source, 0..major, source.info().grain);
+        let tasks = spans.map(|span| {
+            let span = span?;
+            Ok((rest.split_off_mut(..span.vectors.len() * minor).unwrap_or_default(), span))
+        });
+        job.run("reading", major as u64, tasks, |_, (vectors, span)| {
+            Batch::read(source, &span)?.scatter_into::<T>(vectors, minor);
+            Ok(span.vectors.len() as u64)
+        })?;
         Array2::from_shape_vec(self.shape.set_f(self.order == Order::ColMajor), dense)
             .map_err(|error| Error::Invalid(error.to_string()))
     }

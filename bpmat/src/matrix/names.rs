@@ -5,7 +5,8 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use super::Axis;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
 use super::selection::Picks;
 use crate::runtime::cached;
 use crate::{Error, Result};
@@ -84,6 +85,17 @@ impl Names {
         }
     }
 
+    /// Lets two lists be compared without holding either.
+    pub(super) fn digest(&self) -> Result<u64> {
+        let mut digest = 0;
+        self.enumerate(|_, name| digest = xxh3_64_with_seed(name.as_bytes(), digest))?;
+        Ok(digest)
+    }
+
+    pub(crate) fn equals(&self, other: &Self) -> Result<bool> {
+        Ok(self.len() == other.len() && self.digest()? == other.digest()?)
+    }
+
     fn enumerate(&self, mut visit: impl FnMut(usize, &str)) -> Result<()> {
         let mut position = 0;
         self.for_each(|name| {
@@ -94,7 +106,7 @@ impl Names {
     }
 
     /// The position of each of `wanted`.
-    pub(super) fn positions(&self, wanted: &[String], axis: Axis) -> Result<Vec<u32>> {
+    pub(super) fn positions(&self, wanted: &[String], axis: &str) -> Result<Vec<u32>> {
         let partial;
         let index = if self.len() <= MAX_INDEXED {
             cached(&self.0.index, || self.index(|_| true))?
@@ -160,7 +172,7 @@ impl Names {
     }
 
     /// `len` empty names.
-    pub(super) fn blank(len: usize) -> Self {
+    pub(crate) fn blank(len: usize) -> Self {
         Self::new(len, move |visit| (0..len).try_for_each(|_| visit("")))
     }
 }

@@ -1,7 +1,9 @@
 //! Cuts a source into batches of about equal work.
 
+use super::batch::Batch;
 use super::source::{Run, Source};
-use crate::{Job, Result};
+use crate::runtime::{Ticket, Turnstile};
+use crate::{Job, Matrix, Result};
 
 /// Some vectors, and the room that reading them needs.
 pub(super) struct Span {
@@ -47,7 +49,7 @@ pub(super) fn cut(
 }
 
 /// Cuts `range` into stretches of `len`, the last perhaps shorter.
-pub(super) fn steps(range: Run, len: usize) -> impl Iterator<Item = Run> {
+pub(crate) fn steps(range: Run, len: usize) -> impl Iterator<Item = Run> {
     range.clone().step_by(len).map(move |start| start..range.end.min(start + len))
 }
 
@@ -62,11 +64,42 @@ pub(super) fn spans<S: Source + ?Sized>(
 
 /// The batches of a pass over all of `source`, and the job with as many threads as have room.
 pub(super) fn stream(source: &dyn Source, job: &Job) -> (Job, impl Iterator<Item = Result<Span>>) {
+    stream_at(source, 0, job)
+}
+
+fn stream_at(
+    source: &dyn Source,
+    vector_cost: u64,
+    job: &Job,
+) -> (Job, impl Iterator<Item = Result<Span>>) {
     // An entry is held as read, as cast and as packed.
     const BYTES_PER_ENTRY: u64 = 20;
     let info = source.info();
     let grain = info.grain.min(job.memory() / BYTES_PER_ENTRY).max(1 << 10);
-    (job.streaming().within_memory(grain * BYTES_PER_ENTRY), spans(source, 0..info.major, grain))
+    let spans =
+        cut(0..info.major, grain, info.vector_cost + vector_cost, |run| source.capacity(&[run]));
+    (job.streaming().within_memory(grain * BYTES_PER_ENTRY), spans)
+}
+
+impl Matrix {
+    /// Calls `work` on each batch, in parallel, with the number of its first vector and its place in
+    /// `line`. `vector_cost` is what `work` spends on a vector, even an empty one, in entries.
+    pub(crate) fn for_each_batch<S: Send>(
+        &self,
+        stage: &'static str,
+        vector_cost: u64,
+        line: &Turnstile<S>,
+        job: &Job,
+        work: impl Fn(&Batch, usize, Ticket<S>) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let source = &*self.source.get(job)?;
+        let (job, spans) = stream_at(source, vector_cost, job);
+        job.run(stage, source.info().major as u64, spans, |number, span| {
+            let ticket = line.ticket(number);
+            work(&Batch::read(source, &span)?, span.vectors.start, ticket)?;
+            Ok(span.vectors.len() as u64)
+        })
+    }
 }
 
 #[cfg(test)]

@@ -6,33 +6,38 @@
 
 use std::ops::Range;
 
-use super::batch::{Batch, Slots};
+use super::batch::Batch;
 use super::selection::Picks;
 use super::source::{Run, Source};
 use super::spill::{Put, spill};
 use super::subset::Subset;
 use super::{SharedSource, plan, view};
-use crate::dtype::with_dtype;
-use crate::runtime::{Scratch, prefetch};
-use crate::{Job, Result, Value};
+use crate::{Job, Result};
 
 /// The size of slab, in entries, that transposes fastest. Larger ones miss the cache more.
 const GOOD_SLAB: u64 = 1 << 21;
+
+/// The entries in a slab of `source`, and the job with as many threads as have room for one.
+pub(super) fn plan_slabs(source: &dyn Source, job: &Job) -> Result<(Job, u64)> {
+    let info = source.info();
+    let (shorter, entries) =
+        (info.major.min(info.minor) as u64, source.capacity(&[0..info.major])?);
+    // An entry is held as read, as transposed and as packed.
+    let bytes_per_entry = 4 * (4 + info.dtype.size() as u64);
+    let job = job.within_memory(GOOD_SLAB * bytes_per_entry);
+    let affordable = job.memory() / job.threads() as u64 / bytes_per_entry;
+    let wanted = GOOD_SLAB.max(64 * shorter).max(entries / 512);
+    // Below this, whatever the budget, the slabs' offsets would outweigh their entries.
+    let least = (16 * shorter).clamp(1 << 10, GOOD_SLAB);
+    Ok((job, wanted.min(affordable).clamp(least, 1 << 30)))
+}
 
 /// The source whose vectors are the minor positions of `source`.
 pub(super) fn reorder(source: SharedSource, job: &Job) -> Result<SharedSource> {
     let info = source.info();
     let (major, minor) = (info.major as u64, info.minor as u64);
     let entries = source.capacity(&[0..info.major])?;
-
-    // An entry is held as read, as transposed and as packed.
-    let bytes_per_entry = 4 * (4 + info.dtype.size() as u64);
-    let job = &job.within_memory(GOOD_SLAB * bytes_per_entry);
-    let affordable = job.memory() / job.threads() as u64 / bytes_per_entry;
-    let wanted = GOOD_SLAB.max(64 * major.min(minor)).max(entries / 512);
-    // Below this, whatever the budget, the slabs' offsets would outweigh their entries.
-    let least = (16 * major.min(minor)).clamp(1 << 10, GOOD_SLAB);
-    let slab = wanted.min(affordable).clamp(least, 1 << 30);
+    let (ref job, slab) = plan_slabs(&*source, job)?;
 
     if minor <= major || minor <= slab / 32 {
         let slabs = plan::spans(&*source, 0..info.major, slab).map(|span| Ok(span?.vectors));
@@ -90,7 +95,7 @@ fn transpose_region(
         Batch::with_capacity(vectors, entries, info.dtype)
     };
     let mut flush = |batch: Batch| {
-        let transposed = with_dtype!(info.dtype, T => transpose::<T>(&batch, width))?;
+        let transposed = batch.transposed(width)?;
         let minor = batch.lens().len();
         drop(batch);
         put(&transposed, minor)
@@ -109,54 +114,4 @@ fn transpose_region(
         })?;
     }
     flush(batch)
-}
-
-/// A counting sort by index.
-fn transpose<T: Value>(batch: &Batch, minor: usize) -> Result<Batch> {
-    let mut cursors = Scratch::<u32>::new(minor)?;
-    let mut transposed = Batch::with_capacity(minor, batch.entries(), T::DTYPE)?;
-    transposed.append(minor, |Slots { lens, indices, values, .. }| {
-        lens.fill(0);
-        batch.indices().iter().for_each(|&index| lens[index as usize] += 1);
-        let mut start = 0;
-        for (cursor, len) in cursors.iter_mut().zip(lens) {
-            *cursor = start;
-            start += *len;
-        }
-        scatter::<T>(batch, &mut cursors, indices, bytemuck::cast_slice_mut(values));
-        Ok(batch.entries())
-    })?;
-    Ok(transposed)
-}
-
-/// Moves each entry to the cursor of its index. It takes one band of indices from every vector
-/// before the next, so that the places being written to stay in the cache.
-fn scatter<T: Value>(batch: &Batch, cursors: &mut [u32], indices: &mut [u32], values: &mut [T]) {
-    /// Fewer entries than this are not worth a visit to a vector.
-    const MIN_VISIT: usize = 48;
-    let nonempty = batch.iter::<T>().zip(0..).filter(|((indices, _), _)| !indices.is_empty());
-    let bands = (batch.entries() / batch.lens().len().max(1) / MIN_VISIT).max(1);
-    let band = cursors.len().div_ceil(bands).max(64);
-    let mut move_below = |end: usize, ((from, with), vector): &mut ((&[u32], &[T]), u32)| {
-        let mut moved = 0;
-        for (&index, &value) in from.iter().zip(*with).take_while(|&(&i, _)| (i as usize) < end) {
-            let cursor = &mut cursors[index as usize];
-            (indices[*cursor as usize], values[*cursor as usize]) = (*vector, value);
-            (*cursor, moved) = (*cursor + 1, moved + 1);
-        }
-        (*from, *with) = (&from[moved..], &with[moved..]);
-    };
-    if bands == 1 {
-        return nonempty.for_each(|mut vector| move_below(usize::MAX, &mut vector));
-    }
-    let mut rests: Vec<_> = nonempty.collect();
-    for end in (1..=bands).map(|i| i * band) {
-        for i in 0..rests.len() {
-            if let Some(((indices, values), _)) = rests.get(i + 2) {
-                prefetch(indices, 256);
-                prefetch(values, 256);
-            }
-            move_below(end, &mut rests[i]);
-        }
-    }
 }

@@ -3,7 +3,7 @@
 use std::ops::{Range, RangeFrom, RangeFull, RangeTo};
 use std::sync::Arc;
 
-use super::{Axis, Matrix};
+use super::Names;
 use crate::{Error, Result};
 
 /// Some of the rows, or some of the columns. Ranges and lists of positions convert into it.
@@ -75,7 +75,7 @@ fn saturate(position: usize) -> i64 {
 
 /// Positions that are known to exist.
 #[derive(Clone)]
-pub(super) enum Picks {
+pub(crate) enum Picks {
     Range(Range<usize>),
     List(Arc<Vec<u32>>),
 }
@@ -96,15 +96,88 @@ impl Picks {
         }
     }
 
+    /// The picks at `places`, as runs of neighbours.
+    pub fn runs(&self, places: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+        let (whole, list) = match self {
+            Self::Range(range) => {
+                (Some(range.start + places.start..range.start + places.end), &[][..])
+            }
+            Self::List(list) => (None, &list[places]),
+        };
+        let run =
+            |neighbours: &[u32]| neighbours[0] as usize..neighbours[0] as usize + neighbours.len();
+        whole.into_iter().chain(list.chunk_by(|a, b| a + 1 == *b).map(run))
+    }
+
+    pub fn positions(&self) -> impl Iterator<Item = usize> {
+        self.runs(0..self.len()).flatten()
+    }
+
+    /// The picks at `places`.
+    pub fn select(&self, places: &Self) -> Self {
+        match (self, places) {
+            (Self::Range(all), Self::Range(some)) => {
+                Self::Range(all.start + some.start..all.start + some.end)
+            }
+            _ => {
+                let runs = places.runs(0..places.len()).flat_map(|run| self.runs(run));
+                Self::list(runs.flatten().map(|position| position as u32).collect())
+            }
+        }
+    }
+
     pub fn is_all_of(&self, len: usize) -> bool {
         matches!(self, Self::Range(range) if range.len() == len)
     }
 }
 
+/// Where the positions of an axis go in one that is at least as long. No two go to the same place.
+#[derive(Clone)]
+pub(crate) struct Placement {
+    pub targets: Picks,
+    /// The length of the new axis.
+    pub len: usize,
+}
+
+impl Placement {
+    /// `count` positions, in their order, from `start` on.
+    pub fn at(start: usize, count: usize, len: usize) -> Self {
+        Self { targets: Picks::Range(start..start + count), len }
+    }
+
+    /// The numbers of empty positions before and after, if there are no others and the order stays.
+    pub fn margins(&self) -> Option<[usize; 2]> {
+        match &self.targets {
+            Picks::Range(range) => Some([range.start, self.len - range.end]),
+            Picks::List(_) => None,
+        }
+    }
+
+    pub fn list(&self) -> Option<&[u32]> {
+        match &self.targets {
+            Picks::Range(_) => None,
+            Picks::List(list) => Some(list),
+        }
+    }
+
+    /// Where each new position comes from. The empty ones come from just past the end.
+    pub fn origins(&self) -> Picks {
+        let mut origins = vec![self.targets.len() as u32; self.len];
+        let targets = self.targets.positions();
+        targets.zip(0..).for_each(|(target, origin)| origins[target] = origin);
+        Picks::list(origins)
+    }
+}
+
 impl Selection {
-    pub(super) fn resolve(self, matrix: &Matrix, axis: Axis) -> Result<Picks> {
-        let len = matrix.shape[axis as usize];
-        let out_of_range = |position| Error::OutOfRange { axis: axis.name(), position, len };
+    /// `axis` is what errors call a position, such as "row".
+    pub(crate) fn resolve(
+        self,
+        axis: &'static str,
+        len: usize,
+        names: Option<&Names>,
+    ) -> Result<Picks> {
+        let out_of_range = |position| Error::OutOfRange { axis, position, len };
         let positions = match self {
             Self::Range { start, end } => {
                 let end = end.unwrap_or(len.max(start));
@@ -123,10 +196,10 @@ impl Selection {
                 positions.into_iter().map(resolve).collect::<Result<_>>()?
             }
             Self::Mask(mask) if mask.len() != len => {
-                return Err(Error::MaskLength { axis: axis.name(), mask: mask.len(), len });
+                return Err(Error::MaskLength { axis, mask: mask.len(), len });
             }
             Self::Mask(mask) => (0..len as u32).filter(|&i| mask[i as usize]).collect(),
-            Self::Names(wanted) => match matrix.names(axis) {
+            Self::Names(wanted) => match names {
                 Some(names) => names.positions(&wanted, axis)?,
                 None if wanted.is_empty() => Vec::new(),
                 None => return Err(Error::Name(format!("the matrix has no {axis} names"))),

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::batch::Slots;
 use super::subset::Subset;
+use crate::codec::bp128::BLOCK;
 use crate::{DType, Result};
 
 /// Consecutive major vectors.
@@ -47,6 +48,14 @@ pub(super) trait Source: Send + Sync {
 
     /// Decodes `runs` one after another, and returns the number of entries.
     fn read(&self, runs: &[Run], out: Slots) -> Result<usize>;
+
+    /// The room that [`Source::read_subset`] needs. Batches are cut by it, so it follows the entries
+    /// decoded rather than those kept.
+    fn subset_capacity(&self, runs: &[Run], subset: &Subset) -> Result<u64> {
+        let all = self.capacity(runs)?;
+        let blocks = (count_vectors(runs) as u64).saturating_mul(subset.len() as u64);
+        Ok(if self.info().seeks { all.min(blocks.saturating_mul(BLOCK as u64)) } else { all })
+    }
 
     /// As `read`, but only the entries at indices in `subset`, each with its rank there as its
     /// index. `out` needs room for those alone.

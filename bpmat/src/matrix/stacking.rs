@@ -1,7 +1,5 @@
 //! Stacking matrices: their shapes, names, orders and types are brought into line here.
 
-use xxhash_rust::xxh3::xxh3_64_with_seed;
-
 use super::lazy::Lazy;
 use super::{Axis, Matrix, Names, view};
 use crate::{DType, Error, Result};
@@ -87,9 +85,9 @@ fn shared_names(parts: &[Matrix], axis: Axis) -> Result<Option<Names>> {
     for (i, others) in named {
         let expected = match expected {
             Some(expected) => expected,
-            None => *expected.insert(digest(names)?),
+            None => *expected.insert(names.digest()?),
         };
-        if digest(others)? != expected {
+        if others.digest()? != expected {
             let pairs = names.to_vec()?.into_iter().zip(others.to_vec()?);
             let (at, (ours, theirs)) =
                 pairs.enumerate().find(|(_, (a, b))| a != b).unwrap_or_default();
@@ -101,14 +99,4 @@ fn shared_names(parts: &[Matrix], axis: Axis) -> Result<Option<Names>> {
         }
     }
     Ok(Some(names.clone()))
-}
-
-/// Lets two lists be compared without holding either.
-fn digest(names: &Names) -> Result<u64> {
-    let mut digest = 0;
-    names.for_each(|name| {
-        digest = xxh3_64_with_seed(name.as_bytes(), digest);
-        Ok(())
-    })?;
-    Ok(digest)
 }

@@ -2,13 +2,19 @@
 
 mod cast;
 mod chain;
+mod deferred;
+mod indexed;
 mod select_major;
 mod select_minor;
 mod splice;
+mod spread;
 
 pub(super) use cast::cast;
 pub(super) use chain::chain;
+pub(super) use deferred::deferred;
+pub(super) use indexed::indexed;
 pub(super) use splice::splice;
+pub(super) use spread::{blank, spread_major, spread_minor};
 
 use super::SharedSource;
 use super::selection::Picks;

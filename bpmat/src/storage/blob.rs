@@ -7,7 +7,8 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::{Error, Result};
+use crate::runtime::arbitrary;
+use crate::{Error, Job, Result};
 
 /// Where the bytes of a [`Blob`] live. Ranges have been checked against its length.
 pub(super) trait Backend: Send + Sync {
@@ -94,6 +95,16 @@ impl Blob {
     pub fn read_into(&self, offset: u64, out: &mut [u8]) -> Result<()> {
         let range = self.locate(offset..offset.saturating_add(out.len() as u64))?;
         self.backend.read_into(range.start, out)
+    }
+
+    /// A copy in memory.
+    pub fn load(&self, job: &Job) -> Result<Self> {
+        const STEP: usize = 4 << 20;
+        let mut copy = arbitrary::<u8>(self.len as usize)?;
+        job.run("loading", self.len, copy.chunks_mut(STEP).map(Ok), |i, out| {
+            self.read_into((i * STEP) as u64, out).map(|()| out.len() as u64)
+        })?;
+        Ok(Self::in_memory(&self.path, copy))
     }
 
     /// Reads from start to end.

@@ -12,7 +12,7 @@ use rustix::io::Errno;
 
 use super::{Blob, mapped, positioned};
 use crate::error::At;
-use crate::runtime::arbitrary;
+
 use crate::{Error, Job, Result};
 
 /// Files up to this size are simply read. Mappings are slower to make, and limited in number.
@@ -46,18 +46,8 @@ impl Folder {
 
     /// The same blobs, copied into memory.
     pub fn load(&self, job: &Job) -> Result<Self> {
-        const STEP: usize = 4 << 20;
-        let mut copies = Vec::new();
-        for (name, blob) in self.iter() {
-            copies.push((name, blob, arbitrary::<u8>(blob.len() as usize)?));
-        }
-        let steps = copies.iter_mut().flat_map(|(_, blob, copy)| {
-            copy.chunks_mut(STEP).enumerate().map(|(i, out)| Ok((*blob, (i * STEP) as u64, out)))
-        });
-        job.run("loading", self.bytes(), steps, |_, (blob, offset, out)| {
-            blob.read_into(offset, out).map(|()| out.len() as u64)
-        })?;
-        Ok(Self::in_memory(&self.path, copies.into_iter().map(|(n, _, copy)| (n.into(), copy))))
+        let copies = self.iter().map(|(name, blob)| Ok((name.into(), blob.load(job)?)));
+        Ok(Self::new(&self.path, copies.collect::<Result<Vec<_>>>()?))
     }
 
     pub fn in_memory(path: &Path, files: impl IntoIterator<Item = (String, Vec<u8>)>) -> Self {

@@ -53,10 +53,15 @@ impl Staging {
         self.area.parent().unwrap_or(&self.area)
     }
 
+    /// The directory that is being built.
+    pub fn new_dir(&self) -> PathBuf {
+        self.area.join("new")
+    }
+
     /// Forgets all that has been written.
     pub fn clear(&self) -> Result<()> {
         self.discard();
-        fs::create_dir(self.area.join("new")).at(&self.target)
+        fs::create_dir(self.new_dir()).at(&self.target)
     }
 
     /// Removes all but the lock. NFS won't remove files that are still open, so what is left of
@@ -72,7 +77,7 @@ impl Staging {
 
     /// Makes all that was written durable. This can take a while, and committing can't.
     pub fn sync(&self) -> Result<()> {
-        let new = self.area.join("new");
+        let new = self.new_dir();
         for entry in fs::read_dir(&new).at(&self.target)? {
             let entry = entry.at(&self.target)?;
             sync(&entry.path()).at(&self.target.join(entry.file_name()))?;
@@ -83,8 +88,17 @@ impl Staging {
     /// Moves what was synced to the target, which must be absent or an empty directory unless
     /// `replace` is set.
     pub fn commit(self, replace: bool) -> Result<()> {
-        let new = self.area.join("new");
+        let new = self.new_dir();
         let moved = if replace { self.swap(&new) } else { fs::rename(&new, &self.target) };
+        moved.at(&self.target)?;
+        sync(self.parent()).at(self.parent())
+    }
+
+    /// Moves one synced file to the target, and with `replace` over any file there.
+    pub fn commit_file(self, name: &str, replace: bool) -> Result<()> {
+        let file = tempfile::TempPath::try_from_path(self.new_dir().join(name)).at(&self.target)?;
+        let moved =
+            if replace { file.persist(&self.target) } else { file.persist_noclobber(&self.target) };
         moved.at(&self.target)?;
         sync(self.parent()).at(self.parent())
     }
@@ -109,7 +123,7 @@ impl Staging {
 impl Sink for Staging {
     fn create(&self, name: &str) -> Result<Box<dyn Appender + '_>> {
         let shown = self.target.join(name);
-        let file = File::create_new(self.area.join("new").join(name)).at(&shown)?;
+        let file = File::create_new(self.new_dir().join(name)).at(&shown)?;
         Ok(Box::new(FileAppender::new(file, shown)))
     }
 }

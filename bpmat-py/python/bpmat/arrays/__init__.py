@@ -1,6 +1,7 @@
 """Dense and sparse arrays of any rank, with versions. The names follow TileDB-Py's."""
 
-from bpmat.arrays._array import Array, Commit, Vacuumed, consolidate, open, vacuum
+from bpmat._versions import Commit, Vacuumed
+from bpmat.arrays._array import Array, consolidate, open, vacuum
 from bpmat.arrays._filters import (
     BitPackFilter,
     BitShuffleFilter,

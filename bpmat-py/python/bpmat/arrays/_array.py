@@ -3,39 +3,21 @@
 import math
 import os
 from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
-from datetime import datetime, timedelta
-from typing import Any, NamedTuple, Self
+from datetime import timedelta
+from typing import Any, Self
 
 import numpy as np
 
 from bpmat import _bpmat
 from bpmat._bpmat import FormatError, Job
+from bpmat._options import StrPath
+from bpmat._versions import Vacuumed, Versioned
 from bpmat.arrays import _indexing, _values
 from bpmat.arrays._query import Indexer, Query
 from bpmat.arrays._schema import ArraySchema
 
-StrPath = str | os.PathLike[str]
 
-
-class Commit(NamedTuple):
-    """One entry of an array's history."""
-
-    version: int
-    time: datetime
-    operation: str
-    tags: list[str]
-    vacuumed: bool
-
-
-class Vacuumed(NamedTuple):
-    """What a vacuum removed."""
-
-    versions: int
-    files: int
-    bytes: int
-
-
-class Array:
+class Array(Versioned):
     """One version of an array: the newest, or that with the number or tag `version`.
 
     In mode "w", each assignment is a durable commit, and moves this handle to the new version.
@@ -54,10 +36,7 @@ class Array:
             raise ValueError(f"the mode must be 'r' or 'w', not {mode!r}")
         if mode == "w" and version is not None:
             raise ValueError("writes go on top of the newest version, so mode 'w' takes no version")
-        number, tag = (None, version) if isinstance(version, str) else (version, None)
-        if number is not None and number < 0:
-            raise KeyError(f"there is no version {number}")
-        self._array = _bpmat.Array.open(os.path.expanduser(uri), number, tag)
+        self._array = _bpmat.Array.open(os.path.expanduser(uri), version)
         self.schema = object.__new__(ArraySchema)._load(self._array.schema())
         self.mode, self.threads, self.isopen = mode, threads, True
 
@@ -82,11 +61,11 @@ class Array:
 
     @property
     def uri(self) -> str:
-        return self._array.path
+        return self._snapshot.path
 
     @property
-    def version(self) -> int:
-        return self._array.version
+    def _snapshot(self) -> _bpmat.Snapshot:
+        return self._array.snapshot
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -196,43 +175,24 @@ class Array:
 
     def _advance(self, committed: _bpmat.Array) -> None:
         # Threads that share the handle may finish out of order.
-        if committed.version > self._array.version:
+        if committed.snapshot.version > self.version:
             self._array = committed
 
     def consolidate(self) -> None:
         """Rewrites all fragments as one, as a new version, and moves to it."""
         self._advance(self._array.consolidate(self._job()))
 
-    def vacuum(self, older_than: timedelta | None = None) -> Vacuumed:
-        """Frees untagged versions superseded over 7 days, or `older_than`, ago, and stray files."""
-        return Vacuumed(*self._array.vacuum(older_than, self._job()))
-
-    def history(self) -> list[Commit]:
-        """Every commit, from the first to the newest."""
-        return [Commit(*commit) for commit in self._array.history()]
-
-    def tag(self, name: str) -> None:
-        """Names this version, which keeps it from being vacuumed."""
-        self._array.tag(name)
-
-    def untag(self, name: str) -> None:
-        self._array.untag(name)
-
-    def verify(self) -> None:
-        """Checks every byte of every version that is kept, and raises `FormatError` at damage."""
-        self._array.verify(self._job())
-
     def __repr__(self) -> str:
         kind = "sparse" if self.schema.sparse else "dense"
         return f"<{self.ndim}-d {kind} array at {self.uri}, version {self.version}>"
 
     def __getstate__(self) -> tuple[str, int, int, str, int | None]:
-        return self.uri, self._array.store_id, self.version, self.mode, self.threads
+        return self.uri, self._snapshot.store_id, self.version, self.mode, self.threads
 
     def __setstate__(self, state: tuple[str, int, int, str, int | None]) -> None:
         uri, store_id, version, mode, threads = state
         vars(self).update(vars(Array(uri, version=version, threads=threads)), mode=mode)
-        if self._array.store_id != store_id:
+        if self._snapshot.store_id != store_id:
             raise FormatError(f"{uri}: it no longer holds the array that was pickled")
 
 

@@ -5,6 +5,7 @@ use std::arch::x86_64::*;
 use bytemuck::cast;
 
 use super::{Block, Transform, portable};
+use crate::codec::avx2::running_sums;
 
 #[target_feature(enable = "avx2")]
 pub(super) fn pack(block: &Block, transform: Transform, out: &mut [u8]) -> usize {
@@ -88,14 +89,5 @@ fn extract<const WIDTH: usize, const I: usize>(words: &[Words]) -> __m256i {
 fn integrate(zigzag: __m256i, carry: &mut __m256i) -> __m256i {
     let one = _mm256_set1_epi32(1);
     let sign = _mm256_cmpeq_epi32(_mm256_and_si256(zigzag, one), one);
-    let mut sums = _mm256_xor_si256(_mm256_srli_epi32::<1>(zigzag), sign);
-    // Sum within each half, then add the low half's total to the high half.
-    sums = _mm256_add_epi32(sums, _mm256_slli_si256::<4>(sums));
-    sums = _mm256_add_epi32(sums, _mm256_slli_si256::<8>(sums));
-    let totals = _mm256_shuffle_epi32::<0xff>(sums);
-    let swapped = _mm256_permute2x128_si256::<0x01>(totals, totals);
-    let low_total = _mm256_blend_epi32::<0x0f>(swapped, _mm256_setzero_si256());
-    sums = _mm256_add_epi32(_mm256_add_epi32(sums, low_total), *carry);
-    *carry = _mm256_add_epi32(*carry, _mm256_add_epi32(totals, swapped));
-    sums
+    running_sums(_mm256_xor_si256(_mm256_srli_epi32::<1>(zigzag), sign), carry)
 }

@@ -73,6 +73,37 @@ impl Stored<'_> {
     }
 }
 
+/// Writes the selected elements of a dataset, from elements of `dtype`.
+///
+/// # Safety
+///
+/// Where `dtype` has a string, `bytes` must have a pointer to one that ends in NUL.
+pub(super) unsafe fn write(dataset: &Dataset, selection: &Dataspace, dtype: &Datatype, bytes: &[u8]) -> Result<()> {
+ let len = selection.selection_size();
+    if len.checked_mul(dtype.size()) != Some(bytes.len()) {
+        return Err("the selection is not of the size expected".into());
+    }
+    let (memory, bytes) = (Dataspace::try_new(len)?, bytes.as_ptr().cast());
+    // SAFETY: the ids are live, `bytes` has every element, and the caller vouches for its pointers.
+    sync(|| {
+        h5check(unsafe {
+            h5d::H5Dwrite(dataset.id(), dtype.id(), memory.id(), selection.id(), H5P_DEFAULT, bytes)
+        })
+    })
+    .map(drop)
+}
+
+/// Stores the chunk whose first element is at `start`, as its filters would have left it.
+pub(super) fn write_chunk(dataset: &Dataset, start: &[u64], bytes: &[u8]) -> Result<()> {
+    assert_eq!(start.len(), dataset.ndim());
+    let (start, len, bytes) = (start.as_ptr(), bytes.len(), bytes.as_ptr().cast());
+    // SAFETY: the id is live, `start` has a number for each axis, and `len` bytes are there.
+    sync(|| {
+        h5check(unsafe { h5d::H5Dwrite_chunk(dataset.id(), H5P_DEFAULT, 0, start, len, bytes) })
+    })
+    .map(drop)
+}
+
 /// A record with a single field. Reading records as this picks out that field.
 pub(super) fn record_of(field: &str, dtype: &Datatype) -> Result<Datatype> {
     let field = std::ffi::CString::new(field).map_err(|error| error.to_string())?;

@@ -35,14 +35,8 @@ impl Node {
         };
         let stored = self.check(dataset.dtype())?;
         let descriptor = self.check(stored.to_descriptor())?;
-        let name = match descriptor {
-            TypeDescriptor::Boolean => "bool".into(),
-            TypeDescriptor::Integer(size) => format!("int{}", 8 * size as usize),
-            TypeDescriptor::Unsigned(size) => format!("uint{}", 8 * size as usize),
-            TypeDescriptor::Float(size) => format!("float{}", 8 * size as usize),
-            _ => return Err(self.damaged(format!("holds {descriptor}, not plain numbers"))),
-        };
-        let dtype: DType = name.parse()?;
+        let not_numbers = || self.damaged(format!("holds {descriptor}, not plain numbers"));
+        let dtype = dtype_of(&descriptor).ok_or_else(not_numbers)?;
         if shape[0].checked_mul(shape[1]).is_none_or(|len| len > 1 << 56) {
             return Err(self.damaged(format!("the shape {dims:?} is too large")));
         }
@@ -63,6 +57,14 @@ impl Node {
             chunks,
             is_big_endian,
         }))
+    }
+}
+
+/// An enumeration counts as its integers, as it does to h5py.
+pub(super) fn dtype_of(descriptor: &TypeDescriptor) -> Option<DType> {
+    match descriptor {
+        TypeDescriptor::Enum(choices) => dtype_of(&choices.base_type()),
+        _ => DType::ALL.into_iter().find(|&dtype| super::output::descriptor(dtype) == *descriptor),
     }
 }
 

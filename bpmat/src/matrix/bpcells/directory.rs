@@ -58,7 +58,7 @@ impl Directory {
             matrix.names[axis as usize] = names::open(&folder, axis, shape[axis as usize])?;
         }
         Ok(Self {
-            matrix: matrix.reading(folder.path().into()),
+            matrix: matrix.reading([folder.path().into()]),
             folder: folder.into(),
             layout,
             nnz,

@@ -109,10 +109,10 @@ fn must_replace(target: &Path, matrix: &Matrix, overwrite: bool) -> Result<bool>
     } else if Folder::open(target, &["version"]).and_then(|folder| Layout::read(&folder)).is_err() {
         refuse("it is not a matrix directory, so it is never overwritten")
     } else if matrix.inputs.iter().any(|input| input == target) {
-        refuse("it is one of the inputs, so it is never overwritten")
+        refuse(Error::IS_INPUT)
     } else if overwrite {
         Ok(true)
     } else {
-        refuse("to replace it, pass overwrite=True or --overwrite")
+        refuse(Error::NEEDS_OVERWRITE)
     }
 }

@@ -18,7 +18,7 @@ const MAX_REPEATS: u64 = 1 << 24;
 
 /// What becomes of stored zeros.
 #[derive(Clone, Copy, PartialEq)]
-#[cfg_attr(not(feature = "hdf5"), allow(dead_code))]
+
 pub(crate) enum Zeros {
     Drop,
     Keep,

@@ -79,6 +79,10 @@ impl Source for Chain {
         self.read_with(runs, out, |part, runs, out| part.read(runs, out))
     }
 
+    fn subset_capacity(&self, runs: &[Run], subset: &Subset) -> Result<u64> {
+        self.requests(runs).iter().map(|(part, runs)| part.subset_capacity(runs, subset)).sum()
+    }
+
     fn read_subset(&self, runs: &[Run], subset: &Subset, out: Slots) -> Result<usize> {
         self.read_with(runs, out, |part, runs, out| part.read_subset(runs, subset, out))
     }

@@ -23,16 +23,17 @@ struct SelectMajor {
 
 impl SelectMajor {
     fn translate(&self, runs: &[Run]) -> Vec<Run> {
-        match &self.picks {
-            Picks::Range(range) => {
-                runs.iter().map(|run| range.start + run.start..range.start + run.end).collect()
-            }
-            Picks::List(list) => runs
-                .iter()
-                .flat_map(|run| list[run.clone()].chunk_by(|a, b| a + 1 == *b))
-                .map(|neighbours| neighbours[0] as usize..neighbours[0] as usize + neighbours.len())
-                .collect(),
+        runs.iter().flat_map(|run| self.picks.runs(run.clone())).collect()
+    }
+
+    /// Measures `runs` in steps, so that a long list of positions is not copied several times over.
+    fn measure(&self, runs: &[Run], measure: impl Fn(&[Run]) -> Result<u64>) -> Result<u64> {
+        const STEP: usize = 1 << 12;
+        if matches!(self.picks, Picks::Range(_)) {
+            return measure(&self.translate(runs));
         }
+        let steps = runs.iter().flat_map(|run| plan::steps(run.clone(), STEP));
+        steps.map(|step| measure(&self.translate(&[step]))).sum()
     }
 }
 
@@ -46,13 +47,11 @@ impl Source for SelectMajor {
     }
 
     fn capacity(&self, runs: &[Run]) -> Result<u64> {
-        // In steps, so that a long list of positions is not copied several times over.
-        const STEP: usize = 1 << 12;
-        if matches!(self.picks, Picks::Range(_)) {
-            return self.inner.capacity(&self.translate(runs));
-        }
-        let steps = runs.iter().flat_map(|run| plan::steps(run.clone(), STEP));
-        steps.map(|step| self.inner.capacity(&self.translate(&[step]))).sum()
+        self.measure(runs, |runs| self.inner.capacity(runs))
+    }
+
+    fn subset_capacity(&self, runs: &[Run], subset: &Subset) -> Result<u64> {
+        self.measure(runs, |runs| self.inner.subset_capacity(runs, subset))
     }
 
     fn read(&self, runs: &[Run], out: Slots) -> Result<usize> {

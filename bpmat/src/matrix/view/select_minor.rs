@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use crate::codec::bp128::BLOCK;
 use crate::dtype::with_dtype;
 use crate::matrix::SharedSource;
 use crate::matrix::batch::{Batch, Slots};
@@ -43,11 +42,8 @@ impl Source for Filter {
         Info { minor: self.subset.len(), exact: false, seeks: false, ..self.inner.info() }
     }
 
-    /// Batches are cut by capacity, so this follows the entries decoded rather than those kept.
     fn capacity(&self, runs: &[Run]) -> Result<u64> {
-        let all = self.inner.capacity(runs)?;
-        let blocks = (count_vectors(runs) as u64).saturating_mul(self.subset.len() as u64);
-        Ok(if self.inner.info().seeks { all.min(blocks.saturating_mul(BLOCK as u64)) } else { all })
+        self.inner.subset_capacity(runs, &self.subset)
     }
 
     fn read(&self, runs: &[Run], out: Slots) -> Result<usize> {

@@ -1,4 +1,4 @@
-//! The types of dimensions and attributes, and single values of them.
+//! The types of columns, and single values of them.
 
 use std::fmt;
 use std::str::FromStr;
@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{DType, Error, Result, Value};
 
-/// The type of a dimension or an attribute. It prints and parses as in NumPy.
+/// The type of the values in a column. It prints and parses as in NumPy.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Kind {
     /// Numbers or bools.
@@ -97,7 +97,7 @@ impl fmt::Display for Scalar {
 
 /// A value in a form that sorts: the [`ordinal`] of a number, or the bytes of a string.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(super) enum Key {
+pub(crate) enum Key {
     Ordinal(u64),
     Bytes(Vec<u8>),
     /// Past every string, for a query with an open end. It is never stored.
@@ -108,7 +108,7 @@ const SIGN: u64 = 1 << 63;
 
 /// An integer that sorts as `value` does. Neighbouring integers get neighbouring ordinals.
 #[inline(always)]
-pub(super) fn ordinal<T: Value>(value: T) -> u64 {
+pub(crate) fn ordinal<T: Value>(value: T) -> u64 {
     let mut bytes = [0; 8];
     bytes[..size_of::<T>()].copy_from_slice(bytemuck::bytes_of(&value));
     let (bits, unused) = (u64::from_le_bytes(bytes), 64 - 8 * size_of::<T>());
@@ -124,7 +124,7 @@ pub(super) fn ordinal<T: Value>(value: T) -> u64 {
 }
 
 #[inline(always)]
-pub(super) fn float_at(ordinal: u64) -> f64 {
+pub(crate) fn float_at(ordinal: u64) -> f64 {
     f64::from_bits(if ordinal >= SIGN { ordinal ^ SIGN } else { !ordinal })
 }
 
@@ -192,12 +192,12 @@ impl Key {
 }
 
 /// The least and the greatest of some values.
-pub(super) type Interval = (Key, Key);
+pub(crate) type Interval = (Key, Key);
 /// An interval for each dimension.
-pub(super) type Rect = Vec<Interval>;
+pub(crate) type Rect = Vec<Interval>;
 
 /// The smallest rectangle around `rects`.
-pub(super) fn enclose<'a>(mut rects: impl Iterator<Item = &'a Rect>) -> Option<Rect> {
+pub(crate) fn enclose<'a>(mut rects: impl Iterator<Item = &'a Rect>) -> Option<Rect> {
     let first = rects.next()?.clone();
     Some(rects.fold(first, |mut all, rect| {
         for (all, one) in all.iter_mut().zip(rect) {

@@ -1,10 +1,15 @@
-//! The values of one dimension or attribute, for some cells.
+//! Lists of numbers or strings in memory: an array's fields, or a dataset's annotations.
+
+pub(crate) mod block;
+mod combine;
+pub(crate) mod kind;
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::kind::{Interval, Key, Kind, float_at, ordinal};
-use super::schema::Field;
+use kind::{Interval, Key, float_at, ordinal};
+pub use kind::{Kind, Scalar};
+
 use crate::dtype::{self, with_dtype};
 use crate::runtime::arbitrary;
 use crate::{Buffer, DType, Error, Result, Value};
@@ -15,13 +20,13 @@ const VIEW: usize = 16;
 /// A flat list of values of one [`Kind`], some perhaps missing.
 #[derive(Clone)]
 pub struct Column {
-    pub(super) kind: Kind,
-    pub(super) len: usize,
+    pub(crate) kind: Kind,
+    pub(crate) len: usize,
     /// Numbers, or views of `heap`. Either way all are the same size, and so are moved alike.
     values: Values,
-    pub(super) heap: Arc<Vec<u8>>,
+    pub(crate) heap: Arc<Vec<u8>>,
     /// 0 where a value is missing.
-    pub(super) validity: Option<Vec<u8>>,
+    pub(crate) validity: Option<Vec<u8>>,
 }
 
 #[derive(Clone)]
@@ -31,19 +36,19 @@ enum Values {
     Borrowed(Arc<Buffer>),
 }
 
-pub(super) fn width(kind: &Kind) -> usize {
+pub(crate) fn width(kind: &Kind) -> usize {
     kind.dtype().map_or(VIEW, DType::size)
 }
 
 impl Column {
     /// Room for `len` values, which the caller must set.
-    pub(super) fn unset(kind: &Kind, nullable: bool, len: usize) -> Result<Self> {
+    pub(crate) fn unset(kind: &Kind, nullable: bool, len: usize) -> Result<Self> {
         let values = Values::Owned(arbitrary(len.saturating_mul(width(kind)).div_ceil(8))?);
         let validity = nullable.then(|| arbitrary(len)).transpose()?;
         Ok(Self { kind: kind.clone(), len, values, heap: Arc::default(), validity })
     }
 
-    pub(super) fn from_keys(kind: &Kind, keys: impl ExactSizeIterator<Item = Key>) -> Result<Self> {
+    pub(crate) fn from_keys(kind: &Kind, keys: impl ExactSizeIterator<Item = Key>) -> Result<Self> {
         let Some(dtype) = kind.dtype() else {
             let strings = keys.map(|key| key.bytes().to_vec());
             return Ok(Self { kind: kind.clone(), ..Self::from_byte_strings(strings) });
@@ -128,7 +133,7 @@ impl Column {
         }
     }
 
-    pub(super) fn bytes(&self) -> &[u8] {
+    pub(crate) fn bytes(&self) -> &[u8] {
         let all = match &self.values {
             Values::Owned(words) => bytemuck::cast_slice(words),
             Values::Borrowed(buffer) => buffer.bytes(),
@@ -136,17 +141,17 @@ impl Column {
         &all[..self.len * width(&self.kind)]
     }
 
-    pub(super) fn decoded_bytes(&self) -> u64 {
+    pub(crate) fn decoded_bytes(&self) -> u64 {
         (self.bytes().len() + self.strings().into_iter().flatten().map(<[u8]>::len).sum::<usize>())
             as u64
     }
 
-    pub(super) fn typed<T: bytemuck::Pod>(&self) -> &[T] {
+    pub(crate) fn typed<T: bytemuck::Pod>(&self) -> &[T] {
         if self.len == 0 { &[] } else { bytemuck::cast_slice(self.bytes()) }
     }
 
     /// The values and the validity of a column that was made here.
-    pub(super) fn parts_mut(&mut self) -> (&mut [u8], Option<&mut [u8]>) {
+    pub(crate) fn parts_mut(&mut self) -> (&mut [u8], Option<&mut [u8]>) {
         let Values::Owned(words) = &mut self.values else {
             unreachable!("a borrowed column is never changed")
         };
@@ -156,13 +161,13 @@ impl Column {
         )
     }
 
-    pub(super) fn string(&self, i: usize) -> &[u8] {
+    pub(crate) fn string(&self, i: usize) -> &[u8] {
         let [start, len] = self.typed::<[u64; 2]>()[i];
         &self.heap[start as usize..][..len as usize]
     }
 
     /// Moves the strings to the end of `heap`, which is to take the place of this column's.
-    pub(super) fn move_strings(&mut self, heap: &mut Vec<u8>) {
+    pub(crate) fn move_strings(&mut self, heap: &mut Vec<u8>) {
         if self.kind.dtype().is_none() {
             let old = std::mem::take(&mut self.heap);
             for [start, len] in bytemuck::cast_slice_mut::<u8, [u64; 2]>(self.parts_mut().0) {
@@ -175,13 +180,13 @@ impl Column {
 
     /// Has `visit` see the ordinal of each of some numbers.
     #[inline(always)]
-    pub(super) fn for_each_ordinal(&self, range: Range<usize>, mut visit: impl FnMut(usize, u64)) {
+    pub(crate) fn for_each_ordinal(&self, range: Range<usize>, mut visit: impl FnMut(usize, u64)) {
         with_dtype!(self.kind.dtype().unwrap_or(DType::U64), T => {
             self.typed::<T>()[range].iter().enumerate().for_each(|(i, &value)| visit(i, ordinal(value)));
         });
     }
 
-    pub(super) fn key(&self, i: usize) -> Key {
+    pub(crate) fn key(&self, i: usize) -> Key {
         match self.kind.dtype() {
             Some(dtype) => Key::Ordinal(with_dtype!(dtype, T => ordinal(self.typed::<T>()[i]))),
             None => Key::Bytes(self.string(i).into()),
@@ -189,7 +194,7 @@ impl Column {
     }
 
     /// The range of the values that are not NaN, missing ones included, and the number of NaNs.
-    pub(super) fn range(&self) -> (Option<Interval>, u64) {
+    pub(crate) fn range(&self) -> (Option<Interval>, u64) {
         let Some(dtype) = self.kind.dtype() else {
             let strings = || (0..self.len).map(|i| self.string(i));
             let key = |string: Option<&[u8]>| string.map(|string| Key::Bytes(string.into()));
@@ -200,7 +205,7 @@ impl Column {
     }
 
     /// The values at `positions`. Strings stay in the same heap.
-    pub(super) fn gather(&self, positions: &[u32]) -> Result<Self> {
+    pub(crate) fn gather(&self, positions: &[u32]) -> Result<Self> {
         fn gather<const SIZE: usize>(from: &[u8], positions: &[u32], to: &mut [u8]) {
             let from = from.as_chunks::<SIZE>().0;
             to.as_chunks_mut()
@@ -221,8 +226,8 @@ impl Column {
         Ok(Self { heap: self.heap.clone(), ..picked })
     }
 
-    /// This column as the values of a field, exactly or not at all.
-    pub(super) fn conform(mut self, Field { name, kind, nullable, .. }: Field) -> Result<Self> {
+    /// This column as another type, exactly or not at all. Errors call it `name`.
+    pub fn conform(mut self, name: &str, kind: &Kind, nullable: bool) -> Result<Self> {
         let invalid = |cause: &str| Err(Error::Invalid(format!("{name:?} {cause}")));
         match (nullable, &self.validity) {
             (false, Some(flags)) if flags.contains(&0) => {

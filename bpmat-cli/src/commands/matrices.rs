@@ -1,0 +1,71 @@
+//! The commands that write a bare matrix.
+
+use std::path::Path;
+
+use bpmat::bpcells::{Directory, WriteOptions};
+use bpmat::formats::Input;
+use bpmat::fragment::is_store;
+use bpmat::{Axis, Job, Matrix, Result};
+
+use crate::args::{InOut, Layout, Output, Selected, Source, Stack, Write};
+use crate::info;
+
+pub fn slice(paths: &InOut, selected: &Selected, output: Output, job: Job) -> Result<String> {
+    let input = paths.input.open()?;
+    let matrix = input.matrix();
+    let [rows, cols] =
+        selected.resolve([Axis::Row, Axis::Col].map(|axis| matrix.names(axis).cloned()))?;
+    let write =
+        if output.keeps_dtype { output.write.keeping_dtype_of(&input) } else { output.write };
+    write.save(&output.layout.apply(&matrix.select(rows, cols)?), &paths.output, job)
+}
+
+pub fn transpose(paths: &InOut, write: Write, job: Job) -> Result<String> {
+    let input = paths.input.open()?;
+    let reordered = input.matrix().with_order(input.matrix().order().flipped());
+    write.keeping_dtype_of(&input).save(&reordered, &paths.output, job)
+}
+
+pub fn stack(
+    Stack { inputs, output, group, layout, write }: Stack,
+    axis: Axis,
+    job: Job,
+) -> Result<String> {
+    let open = |path| Ok(layout.apply(Input::open(path, group.name.as_deref())?.matrix()));
+    let parts = inputs.iter().map(open).collect::<Result<Vec<_>>>()?;
+    write.save(&Matrix::stack(&parts, axis)?, &output, job)
+}
+
+impl Source {
+    pub fn open(&self) -> Result<Input> {
+        Input::open(&self.path, self.group.name.as_deref())
+    }
+
+    /// Whether it is an array or a dataset, and not one matrix of that.
+    pub fn is_whole_store(&self) -> bool {
+        self.group.name.is_none() && is_store(&self.path)
+    }
+}
+
+impl Layout {
+    fn apply(&self, matrix: &Matrix) -> Matrix {
+        matrix.with_order(self.order.unwrap_or(matrix.order()))
+    }
+}
+
+impl Write {
+    fn keeping_dtype_of(mut self, input: &Input) -> Self {
+        if let Input::Directory(directory) = input {
+            self.dtype.get_or_insert(directory.matrix().dtype());
+        }
+        self
+    }
+
+    fn save(self, matrix: &Matrix, output: &Path, job: Job) -> Result<String> {
+        let options = WriteOptions { overwrite: self.overwrite, dtype: self.dtype };
+        Ok(info::summarise(
+            output,
+            &Directory::write(matrix, output, options, &self.resources.apply(job))?,
+        ))
+    }
+}

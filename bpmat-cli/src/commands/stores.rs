@@ -1,0 +1,74 @@
+//! The commands that look after arrays and datasets alike.
+
+use std::path::Path;
+use std::time::Duration;
+
+use bpmat::array::Array;
+use bpmat::dataset::StoredDataset;
+use bpmat::fragment::{Commit, DEFAULT_RETENTION, Snapshot, Vacuumed};
+use bpmat::{Job, Result};
+use bytesize::ByteSize;
+use serde_json::{Value, json};
+
+pub enum Store {
+    Array(Array),
+    Dataset(StoredDataset),
+}
+
+pub fn open(path: &Path) -> Result<Store> {
+    match Snapshot::newest(path)?.kind() {
+        "array" => Array::open(path).map(Store::Array),
+        _ => StoredDataset::open(path).map(Store::Dataset),
+    }
+}
+
+pub fn verify(path: &Path, job: &Job) -> Result<String> {
+    let bytes = ByteSize(Snapshot::newest(path)?.verify(job)?).display().si();
+    Ok(format!("{}: ok, {bytes}", path.display()))
+}
+
+pub fn consolidate(path: &Path, job: &Job) -> Result<String> {
+    let (before, after, version) = match open(path)? {
+        Store::Array(mut array) => {
+            let before = array.fragments().len();
+            array.consolidate(job)?;
+            (before, array.fragments().len(), array.version())
+        }
+        Store::Dataset(mut stored) => {
+            let before = stored.fragments().len();
+            stored.consolidate(job)?;
+            (before, stored.fragments().len(), stored.version())
+        }
+    };
+    Ok(format!("{}: fragments went from {before} to {after}, in version {version}", path.display()))
+}
+
+pub fn vacuum(path: &Path, retention: Option<Duration>, job: &Job) -> Result<String> {
+    let Vacuumed { versions, files, bytes } =
+        Snapshot::newest(path)?.vacuum(retention.unwrap_or(DEFAULT_RETENTION), job)?;
+    let bytes = ByteSize(bytes).display().si();
+    Ok(format!("{}: removed {versions} versions and {files} files, {bytes}", path.display()))
+}
+
+pub fn history(path: &Path, json: bool) -> Result<String> {
+    let commits = Snapshot::newest(path)?.history()?;
+    let time = |commit: &Commit| humantime::format_rfc3339_seconds(commit.time).to_string();
+    if json {
+        let describe = |commit: &Commit| {
+            json!({
+                "version": commit.version,
+                "time": time(commit),
+                "operation": commit.operation,
+                "tags": commit.tags,
+                "vacuumed": commit.is_vacuumed,
+            })
+        };
+        return Ok(format!("{:#}", commits.iter().map(describe).collect::<Value>()));
+    }
+    let line = |commit: &Commit| {
+        let tags: String = commit.tags.iter().map(|tag| format!(" {tag:?}")).collect();
+        let state = if commit.is_vacuumed { " (vacuumed)" } else { "" };
+        format!("{:<7} {}  {}{tags}{state}\n", commit.version, time(commit), commit.operation)
+    };
+    Ok(commits.iter().map(line).collect())
+}

@@ -1,0 +1,1 @@
+"""Annotated matrices of cells by genes. `bpmat` itself exports the public names."""

@@ -1,0 +1,131 @@
+"""The matrices of a dataset, and the groups that hold them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bpmat import _index, _scipy
+from bpmat._bpmat import Part
+from bpmat._dataset import read
+from bpmat._matrix import Sliceable
+
+if TYPE_CHECKING:
+    from bpmat._dataset.dataset import Dataset
+
+# The frames that name the rows and the columns of a matrix, by where it is.
+_AXES = {"X": "obs var", "layers": "obs var", "obsp": "obs obs", "varp": "var var"}
+
+
+def check_masks(key: Any, names: tuple[Any, ...]) -> None:
+    """A pandas mask that was made for other cells, or in another order, would pick wrong ones.
+
+    `names` has a function for each axis, which gives its index.
+    """
+    indices = key if isinstance(key, tuple) else (key,)
+    for index, expected in zip(indices, names, strict=False):
+        is_mask = isinstance(index, pd.Series) and pd.api.types.is_bool_dtype(index.dtype)
+        if is_mask and not same_names(index.index, expected()):
+            raise ValueError(
+                "the mask's index is not the names along that axis, in their order; "
+                "to go by position, pass mask.to_numpy()"
+            )
+
+
+def same_names(a: pd.Index[Any], b: pd.Index[Any]) -> bool:
+    return a.equals(b) or a.astype(object).equals(b.astype(object))
+
+
+class DatasetMatrix(Sliceable):
+    """`X`, a layer or a graph of a dataset, read as it is sliced."""
+
+    def __init__(self, owner: Dataset, address: tuple[str, ...], transposed: bool = False) -> None:
+        # A copy, which stays at this version when the dataset moves on.
+        self._owner, self._address, self._transposed = owner._frozen(), address, transposed
+        matrix = owner._data.get(address).matrix
+        self._matrix = matrix.transpose() if transposed else matrix
+        self._cells = "cols" if transposed else "rows"
+        self.threads = owner._threads
+
+    @cached_property
+    def nnz(self) -> int:
+        """The number of stored values. In a view of some genes, they have to be counted."""
+        return self._matrix.nnz(self._job)
+
+    def transpose(self) -> Self:
+        """The transpose, as a view that costs nothing."""
+        flipped = type(self)(self._owner, self._address, not self._transposed)
+        flipped.threads = self._threads
+        return flipped
+
+    def __getitem__(self, key: _index.Index | tuple[_index.Index, ...]) -> _scipy.Compressed:
+        """Reads `[rows, cols]` as SciPy CSR, or CSC if it is stored so, with sorted indices."""
+        if isinstance(key, pd.Series) or (
+            isinstance(key, tuple) and any(isinstance(index, pd.Series) for index in key)
+        ):
+            self._check_masks(key)
+        return super().__getitem__(key)
+
+    def _check_masks(self, key: Any) -> None:
+        owner, top = self._owner, self._address[0]
+        by_frame = {"obs": lambda: owner.obs_names, "var": lambda: owner.var_names}
+        names = [by_frame[frame] for frame in _AXES.get(top, top[:3]).split()]
+        if len(names) == 2 or not self._transposed:
+            check_masks(key, tuple(names[::-1] if self._transposed else names))
+
+    def tocsr(self) -> _scipy.Compressed:
+        """All of it, in memory."""
+        return self[:, :].tocsr()
+
+    def toarray(self) -> NDArray[Any]:
+        """All of it, in memory and dense."""
+        dense = self._owner._data.get(self._address).matrix.read_dense(self._job)
+        return np.transpose(dense) if self._transposed else dense
+
+    def __repr__(self) -> str:
+        return f"<{self.shape[0]}x{self.shape[1]} {self.dtype} matrix {'/'.join(self._address)}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        state = {"_threads": self._threads}
+        return type(self), (self._owner, self._address, self._transposed), state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.threads = state["_threads"]
+
+
+class Members(Mapping[str, Any]):
+    """`layers`, `obsm` and the like. Arrays and frames are read when asked for."""
+
+    def __init__(self, owner: Dataset, name: str) -> None:
+        group = dict(owner._data.root.members()).get(name)
+        self._owner, self._name = owner._frozen(), name
+        self._parts: dict[str, Part] = {} if group is None else dict(group.members())
+
+    def __getitem__(self, key: str) -> Any:
+        part = self._parts.get(key) or self._owner._data.get([self._name, str(key)])
+        if part.kind in read.MATRICES:
+            return DatasetMatrix(self._owner, (self._name, key))
+        return read.value(part, self._owner._job())
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._parts
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._parts)
+
+    def __len__(self) -> int:
+        return len(self._parts)
+
+    def __repr__(self) -> str:
+        return f"{self._name} with keys: {', '.join(self._parts)}"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._owner, self._name)
+
+
+DatasetMatrix.__module__ = "bpmat"

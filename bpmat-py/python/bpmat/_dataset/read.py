@@ -1,0 +1,80 @@
+"""The parts of a dataset as NumPy's, pandas' and SciPy's objects."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bpmat import _scipy
+from bpmat._bpmat import FormatError, Job, Part
+
+INDEX = "_index"
+MATRICES = ("csr", "csc", "dense")
+
+
+def value(part: Part, job: Job) -> Any:
+    """Any part, in memory, as anndata would have it."""
+    match part.kind:
+        case "null":
+            return None
+        case "array":
+            return _array(part, job)
+        case "dense":
+            return part.matrix.read_dense(job)
+        case "csr" | "csc":
+            return _scipy.read(part.matrix.with_order("row" if part.kind == "csr" else "col"), job)
+        case "map":
+            return {name: value(member, job) for name, member in part.members()}
+        case "records":
+            return _records({name: value(field, job) for name, field in part.members()})
+        case "frame":
+            columns = [(name, column) for name, column in part.members() if name != INDEX]
+            return frame(index(part, job), columns, job)
+    raise FormatError(f"a part of the dataset is {part}")
+
+
+def index(frame: Part, job: Job) -> "pd.Index[Any]":
+    return pd.Index(value(dict(frame.members())[INDEX], job), name=frame.index_name)
+
+
+def frame(index: "pd.Index[Any]", columns: Iterable[tuple[str, Part]], job: Job) -> pd.DataFrame:
+    values = {name: value(column, job) for name, column in columns}
+    return pd.DataFrame(values or None, index=index, copy=False)
+
+
+def _array(part: Part, job: Job) -> Any:
+    (values, validity), dtype, shape = part.read(job)
+    if dtype != "str":
+        values = values.view(dtype)[: math.prod(shape)]
+    if categories := part.categories():
+        listed, ordered = categories
+        kind = pd.CategoricalDtype(pd.Index(_array(listed, job)), ordered)
+        return pd.Categorical.from_codes(values, dtype=kind, validate=False)
+    if validity is not None:
+        return _nullable(values, validity == 0)
+    return values.reshape(shape) if shape else values.item()
+
+
+def _nullable(values: NDArray[Any], missing: NDArray[np.bool_]) -> Any:
+    match values.dtype.kind:
+        case "O":
+            values[missing] = pd.NA
+            return pd.array(values, dtype="string")
+        case "b":
+            return pd.arrays.BooleanArray(values, missing)
+        case "f":
+            return pd.arrays.FloatingArray(
+                values.astype(np.promote_types(values.dtype, "f4")), missing
+            )
+    return pd.arrays.IntegerArray(values, missing)
+
+
+def _records(fields: dict[str, NDArray[Any]]) -> NDArray[Any]:
+    dtype = [(name, field.dtype, field.shape[1:]) for name, field in fields.items()]
+    records = np.empty(min(map(len, fields.values()), default=0), dtype)
+    for name, field in fields.items():
+        records[name] = field
+    return records

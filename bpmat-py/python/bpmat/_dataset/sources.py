@@ -1,0 +1,66 @@
+"""Whatever can be converted or joined, as a lazy dataset."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal, TypeAlias
+
+import scipy.sparse
+
+from bpmat import _bpmat, _scipy
+from bpmat._dataset import borrow
+from bpmat._matrix import Sliceable
+
+Cells: TypeAlias = Literal["rows", "cols"]
+Parts: TypeAlias = str | Iterable[str]
+Layers: TypeAlias = str | Sequence[str | None] | None
+
+
+def listed(parts: Parts) -> list[str]:
+    return [parts] if isinstance(parts, str) else list(parts)
+
+
+def source(given: Any, cells: Cells | None, group: str | None) -> _bpmat.Dataset:
+    if isinstance(given, str | os.PathLike):
+        return _bpmat.Dataset.open(os.path.expanduser(given), cells, group)
+    if group is not None:
+        raise ValueError("only a file has groups")
+    if isinstance(data := getattr(given, "_data", None), _bpmat.Dataset):
+        return data
+    if isinstance(given, Sliceable):
+        return _bpmat.Dataset.from_matrix(given._matrix, cells or given._cells)
+    if scipy.sparse.issparse(given):
+        return _bpmat.Dataset.from_matrix(_scipy.borrow(given), cells)
+    if hasattr(given, "obsm") and hasattr(given, "isbacked") and not hasattr(given, "mod"):
+        return _bpmat.Dataset(borrow.anndata(given))
+    kind = type(given).__name__
+    raise TypeError(f"expected a path, an AnnData, a dataset or a sparse matrix, not {kind}")
+
+
+def samples(
+    given: Any,
+    keys: Sequence[object] | None,
+    layer: Layers,
+    exclude: Parts,
+    cells: Cells | None,
+    group: str | None,
+) -> list[tuple[_bpmat.Dataset, str | None]]:
+    """Each of several sources, with its key."""
+    if isinstance(given, str | os.PathLike) or hasattr(given, "shape"):
+        raise TypeError("expected a list of sources, or a dictionary of them by key")
+    if isinstance(given, Mapping):
+        if keys is not None:
+            raise TypeError("a dictionary of sources has its own keys")
+        keys, given = list(given), given.values()
+    sources = list(given)
+    layers = [layer] * len(sources) if layer is None or isinstance(layer, str) else list(layer)
+    names = [None] * len(sources) if keys is None else list(keys)
+    for kind, items in (("keys", names), ("layers", layers)):
+        if len(items) != len(sources):
+            raise ValueError(f"there are {len(items)} {kind} for {len(sources)} sources")
+
+    found, excluded = [], listed(exclude)
+    for one, name, own_layer in zip(sources, names, layers, strict=True):
+        data = source(one, cells, group)
+        data = data if own_layer is None else data.using_layer(own_layer)
+        found.append((data.without(excluded, False), None if name is None else str(name)))
+    return found

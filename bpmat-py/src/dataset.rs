@@ -1,0 +1,208 @@
+//! `bpmat::dataset::Dataset` and `StoredDataset`.
+
+use std::path::PathBuf;
+
+use bpmat::Axis;
+use bpmat::dataset::{self, JoinOptions, Sample, StoredDataset};
+use bpmat::formats::{self, ReadOptions, WriteOptions, Written};
+use pyo3::prelude::*;
+
+use crate::convert::selection;
+use crate::directory::Directory;
+use crate::error::{detached, parse, to_python};
+use crate::job::Job;
+use crate::matrix::Matrix;
+use crate::part::Part;
+use crate::snapshot::{self, Snapshot, Wanted};
+
+#[pyclass(frozen, module = "bpmat._bpmat")]
+pub struct Dataset(pub dataset::Dataset);
+
+#[pyclass(frozen, module = "bpmat._bpmat")]
+pub struct Stored(StoredDataset);
+
+/// Each dataset, with its key.
+type Samples<'py> = Vec<(PyRef<'py, Dataset>, Option<String>)>;
+
+fn samples(given: Samples) -> Vec<Sample> {
+    given.into_iter().map(|(data, key)| Sample { key, ..data.0.clone().into() }).collect()
+}
+
+/// The join, `on`, the label, whether to add none, `index_unique` and `force`.
+type JoinParts = (String, Option<String>, Option<String>, bool, Option<String>, bool);
+
+fn join_options(
+    (join, on, label, unlabelled, index_unique, force): JoinParts,
+) -> PyResult<JoinOptions> {
+    Ok(JoinOptions { join: parse(&join)?, on, label, unlabelled, index_unique, force })
+}
+
+/// The format, whether to overwrite, the compression, and the axis for the cells.
+type WriteParts = (Option<String>, bool, Option<String>, Option<String>);
+
+#[derive(IntoPyObject)]
+enum Output {
+    Stored(Stored),
+    Directory(Directory),
+}
+
+#[pymethods]
+impl Dataset {
+    #[new]
+    fn new(py: Python, root: &Part) -> PyResult<Self> {
+        let root = root.group()?.clone();
+        detached(py, || dataset::Dataset::new(root)).map(Self)
+    }
+
+    #[staticmethod]
+    fn open(
+        py: Python,
+        path: PathBuf,
+        cells: Option<&str>,
+        group: Option<String>,
+    ) -> PyResult<Self> {
+        let options = ReadOptions { cells: cells.map(parse).transpose()?, group };
+        detached(py, || formats::open(path, &options)).map(Self)
+    }
+
+    #[staticmethod]
+    fn from_matrix(matrix: &Matrix, cells: Option<&str>) -> PyResult<Self> {
+        formats::from_matrix(&matrix.0, cells.map(parse).transpose()?).map(Self).map_err(to_python)
+    }
+
+    #[staticmethod]
+    fn concat(
+        py: Python,
+        parts: Samples,
+        along_genes: bool,
+        options: JoinParts,
+        job: &Job,
+    ) -> PyResult<Self> {
+        let (parts, options) = (samples(parts), join_options(options)?);
+        let axis = if along_genes { Axis::Col } else { Axis::Row };
+        job.run(py, |job| dataset::concat(&parts, axis, &options, job)).map(Self)
+    }
+
+    #[getter]
+    fn shape(&self) -> (usize, usize) {
+        self.0.shape().into()
+    }
+
+    #[getter]
+    fn root(&self) -> Part {
+        Part(self.0.root().clone().into())
+    }
+
+    fn get(&self, address: Vec<String>) -> PyResult<Part> {
+        self.0.get(&address).cloned().map(Part).map_err(to_python)
+    }
+
+    fn raw(&self) -> Option<Self> {
+        self.0.raw().map(Self)
+    }
+
+    fn select(&self, cells: &Bound<PyAny>, genes: &Bound<PyAny>) -> PyResult<Self> {
+        let (py, cells, genes) = (cells.py(), selection(cells)?, selection(genes)?);
+        detached(py, || self.0.select(cells, genes)).map(Self)
+    }
+
+    fn without(&self, parts: Vec<String>, must_exist: bool) -> PyResult<Self> {
+        self.0.without(&parts, must_exist).map(Self).map_err(to_python)
+    }
+
+    fn using_layer(&self, name: &str) -> PyResult<Self> {
+        self.0.using_layer(name).map(Self).map_err(to_python)
+    }
+
+    fn check(&self) -> PyResult<()> {
+        self.0.check().map_err(to_python)
+    }
+
+    fn write(
+        &self,
+        py: Python,
+        path: PathBuf,
+        options: WriteParts,
+        job: &Job,
+    ) -> PyResult<Option<Output>> {
+        let (format, overwrite, compression, cells) = options;
+        let options = WriteOptions {
+            format: format.as_deref().map(parse).transpose()?,
+            overwrite,
+            compression: compression.as_deref().map(parse).transpose()?.unwrap_or_default(),
+            cells: cells.as_deref().map(parse).transpose()?,
+            ..WriteOptions::default()
+        };
+        Ok(match job.run(py, |job| formats::write(&self.0, path, &options, job))? {
+            Written::Bpmat(stored) => Some(Output::Stored(Stored(stored))),
+            Written::Bpcells(directory) => Some(Output::Directory(Directory(directory))),
+            Written::H5ad => None,
+        })
+    }
+}
+
+impl Stored {
+    /// The handle that `change` moves a copy of this one to.
+    fn changed(
+        &self,
+        py: Python,
+        job: &Job,
+        change: impl FnOnce(&mut StoredDataset, &bpmat::Job) -> bpmat::Result<()> + Send,
+    ) -> PyResult<Self> {
+        let mut stored = self.0.clone();
+        job.run(py, |job| change(&mut stored, job)).map(|()| Self(stored))
+    }
+}
+
+#[pymethods]
+impl Stored {
+    #[new]
+    fn open(py: Python, path: PathBuf, version: Option<Wanted>) -> PyResult<Self> {
+        detached(py, || StoredDataset::open_at(path, &snapshot::version(version)?)).map(Self)
+    }
+
+    #[getter]
+    fn data(&self) -> Dataset {
+        Dataset(dataset::Dataset::clone(&self.0))
+    }
+
+    #[getter]
+    fn snapshot(&self) -> Snapshot {
+        Snapshot(self.0.snapshot().clone())
+    }
+
+    /// The cells and the bytes of each, and whether it is a part of an index.
+    fn fragments(&self) -> Vec<(usize, u64, bool)> {
+        self.0
+            .fragments()
+            .into_iter()
+            .map(|file| (file.cells.len(), file.bytes, file.is_index))
+            .collect()
+    }
+
+    fn indexed(&self) -> Vec<String> {
+        self.0.indexed()
+    }
+
+    fn load(&self, py: Python, job: &Job) -> PyResult<Self> {
+        job.run(py, |job| self.0.load(job)).map(Self)
+    }
+
+    fn append(&self, py: Python, parts: Samples, options: JoinParts, job: &Job) -> PyResult<Self> {
+        let (parts, options) = (samples(parts), join_options(options)?);
+        self.changed(py, job, |stored, job| stored.append(&parts, &options, job))
+    }
+
+    fn update(&self, py: Python, changes: &Part, remove: Vec<String>, job: &Job) -> PyResult<Self> {
+        let changes = changes.group()?;
+        self.changed(py, job, |stored, job| stored.update(changes, &remove, job))
+    }
+
+    fn build_gene_index(&self, py: Python, layer: Option<&str>, job: &Job) -> PyResult<Self> {
+        self.changed(py, job, |stored, job| stored.build_gene_index(layer, job))
+    }
+
+    fn consolidate(&self, py: Python, job: &Job) -> PyResult<Self> {
+        self.changed(py, job, StoredDataset::consolidate)
+    }
+}

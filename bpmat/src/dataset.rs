@@ -1,0 +1,404 @@
+//! Annotated matrices of cells by genes: all that an AnnData holds.
+//!
+//! A [`Dataset`] is a lazy tree of [`Part`]s, wherever their values are. Selecting and
+//! [concatenating](concat()) make new trees and read almost nothing. A [`StoredDataset`] keeps one
+//! in bpmat's own format, with versions, and [`formats`](crate::formats) reads and writes others.
+//!
+//! ```
+//! use bpmat::dataset::{Dataset, JoinOptions, Sample, StoredDataset};
+//! use bpmat::{Axis, Job, Matrix};
+//! use ndarray::array;
+//!
+//! # let tmp = tempfile::tempdir().unwrap();
+//! # let path = tmp.path().join("atlas.bpmat");
+//! let sample = |genes: [&str; 2], counts| {
+//!     Dataset::from_matrix(Matrix::try_from(counts)?.with_names(Axis::Col, genes.into_iter().collect())?)
+//! };
+//! let (first, job) = (sample(["CD3E", "LYZ"], array![[1, 0], [2, 5]])?, Job::new());
+//! let mut atlas = StoredDataset::create(&first, &path, false, &job)?;
+//!
+//! let second = Sample::from(sample(["MS4A1", "CD3E"], array![[7, 3]])?).with_key("donor2");
+//! atlas.append(&[second], &JoinOptions::default(), &job)?;
+//!
+//! let view = atlas.select(atlas.cells_where("sample == 'donor2'", &job)?, ..)?;
+//! assert_eq!(view.var_names().to_vec()?, ["CD3E", "LYZ", "MS4A1"]);
+//! assert_eq!(view.x().unwrap().to_ndarray::<i32>(&job)?, array![[3, 0, 7]]);
+//! # Ok::<(), bpmat::Error>(())
+//! ```
+
+mod filter;
+mod join;
+mod part;
+mod rules;
+mod series;
+mod stored;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use join::{Join, JoinOptions, Sample, concat};
+pub(crate) use part::{Address, below};
+pub use part::{Form, Group, INDEX, Part, Style};
+pub use rules::MEASURED;
+pub(crate) use rules::{Dim, MAX_DEPTH, axes};
+pub use series::{Categories, Series, Type};
+pub use stored::{FragmentInfo, StoredDataset};
+
+use crate::matrix::{Picks, Placement};
+use crate::{Axis, Column, Error, Kind, Matrix, Names, Result, Selection};
+
+/// Cells by genes, with annotations. Nothing is read until it is asked for, and cloning is cheap.
+#[derive(Clone, Debug)]
+pub struct Dataset {
+    root: Arc<Group>,
+    /// Along each [`Dim`]. Only those of `raw` may be absent.
+    names: [Option<Names>; 3],
+    /// The files and directories that it reads, which a write must not replace.
+    inputs: Arc<[PathBuf]>,
+    /// Its path, if it has all the cells of what is there.
+    origin: Option<PathBuf>,
+    /// How its samples were joined, if they were.
+    joined: Option<Arc<join::Joined>>,
+}
+
+impl Dataset {
+    /// A dataset of the members of an AnnData: the frames `obs` and `var`, and any of `X`, `layers`,
+    /// `obsm`, `varm`, `obsp`, `varp`, `uns` and `raw`. A part that doesn't fit its place becomes
+    /// [unsupported](Part::Unsupported).
+    pub fn new(mut root: Group) -> Result<Self> {
+        root.members.retain(|_, part| !matches!(part, Part::Null));
+        for dim in Dim::ALL {
+            let Some(part) = root.get(dim.frame()) else {
+                match dim {
+                    Dim::RawVar if !root.members.contains_key("raw") => continue,
+                    _ => {
+                        return Err(Error::Invalid(format!("{} is missing", dim.frame().join("/"))));
+                    }
+                }
+            };
+            let Some(index) = rules::index_of(part) else {
+                let why =
+                    match part.group().and_then(|frame| frame.members.get(INDEX)).unwrap_or(part) {
+                        Part::Unsupported(why) => why,
+                        _ => "it is not a frame with an index",
+                    };
+                return Err(Error::Invalid(format!("{}: {why}", dim.frame().join("/"))));
+            };
+            crate::matrix::check_shape([index.rows(), 0]).map_err(Error::Invalid)?;
+            if index.ty().kind != Kind::Text {
+                let index = index.as_text("").into();
+                root.group_mut(dim.frame()).map(|frame| frame.members.insert(INDEX.into(), index));
+            }
+        }
+        let names = names_of(&root);
+        rules::enforce(&mut root, &[], &names)?;
+        Ok(Self::assemble(root, Arc::default()))
+    }
+
+    /// A dataset whose `X` has cells as rows. Positions serve where it has no names.
+    pub fn from_matrix(x: Matrix) -> Result<Self> {
+        let frame = |axis: Axis| {
+            Group::frame(names_as_series(x.names(axis).cloned(), x.shape()[axis as usize]))
+        };
+        let root = Group::default().with("obs", frame(Axis::Row)).with("var", frame(Axis::Col));
+        let inputs = x.inputs().into();
+        Ok(Self { inputs, ..Self::new(root.with("X", Part::Matrix(x, Form::Csr)))? })
+    }
+
+    /// Makes a sound tree whole: matrices get their names, and frames their indexes.
+    fn assemble(mut root: Group, inputs: Arc<[PathBuf]>) -> Self {
+        for dim in Dim::ALL {
+            let Some(index) = root.get(dim.frame()).and_then(rules::index_of).cloned() else {
+                continue;
+            };
+            for part in root
+                .group_mut(dim.embeddings())
+                .into_iter()
+                .flat_map(|all| all.members.values_mut())
+            {
+                if let Part::Group(frame) = part {
+                    frame.members.insert(INDEX.into(), index.clone().into());
+                }
+            }
+        }
+        let names = names_of(&root);
+        let root = root.map(&[], &|address, part| match part {
+            Part::Matrix(matrix, form) => {
+                Part::Matrix(rules::named(matrix, address, &names).reading(inputs.clone()), *form)
+            }
+            other => other.clone(),
+        });
+        Self { root: root.into(), names, inputs, origin: None, joined: None }
+    }
+
+    /// This dataset with another tree, of the same cells.
+    fn with_root(&self, root: Group) -> Self {
+        Self {
+            origin: self.origin.clone(),
+            joined: self.joined.clone(),
+            ..Self::assemble(root, self.inputs.clone())
+        }
+    }
+
+    /// Notes that this is all that `path` holds.
+    pub(crate) fn read_from(&self, path: &Path) -> Self {
+        let found = Self::assemble(Group::clone(&self.root), [path.into()].into());
+        Self { origin: Some(path.into()), joined: self.joined.clone(), ..found }
+    }
+
+    /// The numbers of cells and genes.
+    pub fn shape(&self) -> [usize; 2] {
+        [self.len(Dim::Obs), self.len(Dim::Var)]
+    }
+
+    fn len(&self, dim: Dim) -> usize {
+        self.names[dim as usize].as_ref().map_or(0, Names::len)
+    }
+
+    /// Everything, laid out as an AnnData.
+    pub fn root(&self) -> &Group {
+        &self.root
+    }
+
+    /// The part at an address such as `["obs", "plate"]` or `["layers", "counts"]`.
+    pub fn get(&self, address: &[impl AsRef<str>]) -> Result<&Part> {
+        self.root.get(address).ok_or_else(|| {
+            let address: Vec<_> = address.iter().map(AsRef::as_ref).collect();
+            let parent =
+                self.root.get(&address[..address.len().saturating_sub(1)]).and_then(Part::group);
+            let others = parent
+                .into_iter()
+                .flat_map(|group| group.members.keys())
+                .filter(|name| *name != INDEX);
+            let others: Vec<_> = others.take(20).map(|name| format!("{name:?}")).collect();
+            let others = if others.is_empty() {
+                String::new()
+            } else {
+                format!("; beside it are {}", others.join(", "))
+            };
+            Error::Name(format!("{}there is no {}{others}", self.prefix(), address.join("/")))
+        })
+    }
+
+    /// The matrix at an address such as `["raw", "X"]`, with names.
+    pub fn matrix(&self, address: &[&str]) -> Result<&Matrix> {
+        match self.get(address)? {
+            Part::Matrix(matrix, _) => Ok(matrix),
+            Part::Unsupported(why) => Err(self.fault(format!("{}: {why}", address.join("/")))),
+            other => Err(Error::Invalid(format!(
+                "{}{} is {other}, not a matrix",
+                self.prefix(),
+                address.join("/")
+            ))),
+        }
+    }
+
+    /// The main matrix, with names, if there is one.
+    pub fn x(&self) -> Option<&Matrix> {
+        self.root.members.get("X")?.matrix()
+    }
+
+    /// The names of the cells.
+    pub fn obs_names(&self) -> Names {
+        self.names_along(Dim::Obs)
+    }
+
+    /// The names of the genes.
+    pub fn var_names(&self) -> Names {
+        self.names_along(Dim::Var)
+    }
+
+    fn names_along(&self, dim: Dim) -> Names {
+        self.names[dim as usize].clone().unwrap_or_else(|| Names::blank(0))
+    }
+
+    pub(crate) fn inputs(&self) -> &[PathBuf] {
+        &self.inputs
+    }
+
+    /// What its errors start with.
+    fn prefix(&self) -> String {
+        match &*self.inputs {
+            [input] => format!("{}: ", input.display()),
+            _ => String::new(),
+        }
+    }
+
+    /// A lazy view of some cells and some genes. As in AnnData, `raw` keeps all its genes.
+    pub fn select(&self, cells: impl Into<Selection>, genes: impl Into<Selection>) -> Result<Self> {
+        let resolve = |selection: Selection, dim: Dim| {
+            selection
+                .resolve(dim.noun(), self.len(dim), self.names[dim as usize].as_ref())
+                .map(Some)
+        };
+        Ok(self.pick(&[resolve(cells.into(), Dim::Obs)?, resolve(genes.into(), Dim::Var)?, None]))
+    }
+
+    fn pick(&self, picks: &[Option<Picks>; 3]) -> Self {
+        let root = self.root.map(&[], &|address, part| {
+            let [rows, cols] = axes(address).map(|dim| picks[dim? as usize].clone());
+            match (part, rows) {
+                (Part::Array(series), Some(rows)) => series.pick(&rows).into(),
+                (Part::Matrix(matrix, form), rows) => {
+                    let all = matrix.shape().map(|len| Picks::Range(0..len));
+                    let [all_rows, all_cols] = all;
+                    Part::Matrix(
+                        matrix.pick([rows.unwrap_or(all_rows), cols.unwrap_or(all_cols)]),
+                        *form,
+                    )
+                }
+                (other, _) => other.clone(),
+            }
+        });
+        match &picks[Dim::Obs as usize] {
+            Some(cells) if !cells.is_all_of(self.len(Dim::Obs)) => {
+                Self::assemble(root, self.inputs.clone())
+            }
+            _ => self.with_root(root),
+        }
+    }
+
+    /// This dataset without some parts, each given by its address with slashes, such as `uns/log`.
+    /// One that isn't there is an error if `must_exist`.
+    pub fn without(&self, parts: &[impl AsRef<str>], must_exist: bool) -> Result<Self> {
+        let (mut root, all) = (Group::clone(&self.root), self.root.walk());
+        for text in parts.iter().map(|text| text.as_ref().trim_matches('/')) {
+            let Some((address, _)) = all.iter().find(|(address, _)| address.join("/") == text)
+            else {
+                match must_exist {
+                    true => {
+                        return Err(Error::Name(format!(
+                            "{}there is no {text} to leave out",
+                            self.prefix()
+                        )));
+                    }
+                    false => continue,
+                }
+            };
+            let (parent, name) = (&address[..address.len() - 1], &address[address.len() - 1]);
+            let is_axis = Dim::ALL.iter().any(|dim| dim.frame() == address);
+            match root.group_mut(parent) {
+                Some(frame) if frame.is_frame() && name == INDEX => {
+                    return Err(Error::Invalid(format!(
+                        "{text} is an index, and can't be left out"
+                    )));
+                }
+                Some(group) if is_axis => {
+                    let frame = group.group_mut(&[name]);
+                    frame
+                        .into_iter()
+                        .for_each(|frame| frame.members.retain(|name, _| name == INDEX));
+                }
+                Some(group) => _ = group.members.shift_remove(name),
+                None => {}
+            }
+        }
+        let mut rest = self.with_root(root);
+        rest.joined.take_if(|joined| rest.root.get(&["obs", &joined.label]).is_none());
+        Ok(rest)
+    }
+
+    /// The same cells with `raw`'s matrix and genes, and nothing that lies along the other genes.
+    pub fn raw(&self) -> Option<Self> {
+        let (mut root, raw) = (Group::clone(&self.root), self.root.get(&["raw"])?.group()?);
+        root.members.retain(|name, _| {
+            name != "raw" && !axes(std::slice::from_ref(name)).contains(&Some(Dim::Var))
+        });
+        root.members.extend(raw.members.clone());
+        Some(self.with_root(root))
+    }
+
+    /// This dataset with a layer in the place of `X`. Unless a layer has the name, `raw` gives
+    /// [`Dataset::raw`].
+    pub fn using_layer(&self, name: &str) -> Result<Self> {
+        let layer = match (self.get(&["layers", name]), name) {
+            (Err(error), "raw") => return self.raw().ok_or(error),
+            (layer, _) => layer?.clone(),
+        };
+        let mut root = Group::clone(&self.root).with("X", layer);
+        root.group_mut(&["layers"]).map(|layers| layers.members.shift_remove(name));
+        Ok(self.with_root(root))
+    }
+
+    /// Fails, naming them all, if any parts are unsupported.
+    pub fn check(&self) -> Result<()> {
+        let faults = self.root.walk().into_iter().filter_map(|(address, part)| match part {
+            Part::Unsupported(why) => Some((address, why.clone())),
+            _ => None,
+        });
+        self.refuse(faults.collect())
+    }
+
+    /// Fails if there are any parts that can't be carried over, each with its reason.
+    pub(crate) fn refuse(&self, faults: Vec<(Vec<String>, String)>) -> Result<()> {
+        if faults.is_empty() {
+            return Ok(());
+        }
+        let causes: Vec<_> = faults
+            .iter()
+            .map(|(address, why)| format!("{} can't be carried over: {why}", address.join("/")))
+            .collect();
+        let advice = how_to_exclude(faults.iter().map(|(address, _)| &address[..]));
+        Err(self.fault(format!("{}. {advice}", causes.join(". "))))
+    }
+
+    /// An error that blames its file, if it has just one.
+    fn fault(&self, cause: String) -> Error {
+        match &*self.inputs {
+            [input] => Error::format(input, cause),
+            _ => Error::Invalid(cause),
+        }
+    }
+}
+
+fn how_to_exclude<'a>(addresses: impl Iterator<Item = &'a Address>) -> String {
+    let parts: Vec<_> = addresses.map(|address| address.join("/")).collect();
+    let flags: Vec<_> = parts.iter().map(|part| format!("--exclude {part:?}")).collect();
+    format!("To leave that out, pass exclude={parts:?} or {}", flags.join(" "))
+}
+
+fn names_of(root: &Group) -> [Option<Names>; 3] {
+    Dim::ALL.map(|dim| root.get(dim.frame()).and_then(rules::index_of).map(Series::names))
+}
+
+/// Names can only be read from their start, so they are read once and kept.
+fn names_as_series(names: Option<Names>, len: usize) -> Series {
+    let Some(names) = names else {
+        let number = |rows: std::ops::Range<usize>| {
+            Ok(Column::from_strings(rows.map(|row| row.to_string())))
+        };
+        return Series::paged(vec![len], Kind::Text.into(), 64, number);
+    };
+    Series::deferred(Kind::Text.into(), vec![len], move || {
+        Ok(Column::from_strings(names.to_vec()?).into())
+    })
+}
+
+/// A part's rows and columns in their places along longer axes. The rest is missing.
+fn spread(part: &Part, address: &Address, placements: [Option<&Placement>; 2]) -> Result<Part> {
+    Ok(match (part, placements) {
+        (Part::Array(series), [Some(rows), _])
+            if rows.targets.len() < rows.len && !rules::is_measured(address) =>
+        {
+            let ty = series.ty().with_gaps(series.shape().len());
+            series.conform(&ty, &address.join("/"))?.spread(rows).into()
+        }
+        (Part::Array(series), [Some(rows), _]) => series.spread(rows).into(),
+        (Part::Matrix(matrix, form), _) => {
+            let moves = [Axis::Row, Axis::Col].into_iter().zip(placements);
+            let spread = moves.fold(matrix.clone(), |matrix, (axis, placement)| match placement {
+                Some(placement) => matrix.spread(axis, placement),
+                None => matrix,
+            });
+            Part::Matrix(spread, *form)
+        }
+        (Part::Group(group), _) => {
+            let member = |(name, part): (&String, _)| {
+                Ok((name.clone(), spread(part, &below(address, name), placements)?))
+            };
+            let members = group.members.iter().map(member).collect::<Result<_>>()?;
+            Group { style: group.style.clone(), members }.into()
+        }
+        (other, _) => other.clone(),
+    })
+}

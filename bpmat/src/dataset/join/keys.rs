@@ -1,0 +1,66 @@
+//! A sample's default key: the part of its path that tells it from the others.
+
+use std::collections::HashSet;
+use std::path::{Component, Path};
+
+use serde::{Deserialize, Serialize};
+
+/// The names in a path, without the suffix of a format.
+pub fn steps_of(path: &Path) -> Vec<String> {
+    let has_format = path.extension().is_some_and(|suffix| path.is_file() || suffix == "bpmat");
+    let path = if has_format { path.with_extension("") } else { path.into() };
+    let names = path.components().filter(|step| matches!(step, Component::Normal(_)));
+    names.map(|name| name.as_os_str().to_string_lossy().into()).collect()
+}
+
+/// Which names of a path make its key. The order of the fields is part of the stored format.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct KeyRule {
+    /// The names that all paths end with, such as `outs` and `filtered_feature_bc_matrix`.
+    ending: Vec<String>,
+    /// How many names to take before those, beyond one.
+    more: usize,
+}
+
+impl KeyRule {
+    pub fn learn(paths: &[&[String]]) -> Self {
+        let paths: Vec<_> = paths.iter().collect::<HashSet<_>>().into_iter().collect();
+        let [first, _, ..] = paths[..] else { return Self::default() };
+        let is_shared = |&len: &usize| {
+            paths.iter().all(|path| path.len() > len && path.ends_with(&first[first.len() - len..]))
+        };
+        let ending = first[first.len() - (1..first.len()).take_while(is_shared).count()..].to_vec();
+        let longest = paths.iter().map(|path| path.len()).max().unwrap_or(0);
+        let mut rules = (0..longest).map(|more| Self { ending: ending.clone(), more });
+        let is_telling = |rule: &Self| {
+            paths.iter().map(|path| rule.key(path)).collect::<HashSet<_>>().len() == paths.len()
+        };
+        rules.find(is_telling).unwrap_or_default()
+    }
+
+    /// `None` for a path that ends otherwise.
+    pub fn key(&self, path: &[String]) -> Option<String> {
+        let rest = path.strip_suffix(&self.ending[..]).filter(|rest| !rest.is_empty())?;
+        Some(rest[rest.len().saturating_sub(1 + self.more)..].join("_"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn keys(paths: &[&str]) -> Vec<String> {
+        let paths: Vec<_> = paths.iter().map(|path| steps_of(path.as_ref())).collect();
+        let rule = KeyRule::learn(&paths.iter().map(Vec::as_slice).collect::<Vec<_>>());
+        paths.iter().filter_map(|path| rule.key(path)).collect()
+    }
+
+    #[test]
+    fn a_key_is_what_tells_a_path_from_the_others() {
+        assert_eq!(keys(&["/in/a.bpmat"]), ["a"]);
+        assert_eq!(keys(&["/in/a.bpmat", "/elsewhere/b.v2"]), ["a", "b.v2"]);
+        assert_eq!(keys(&["/in/s1/outs/counts", "/in/s2/outs/counts"]), ["s1", "s2"]);
+        assert_eq!(keys(&["/d1/r1/x", "/d1/r2/x", "/d2/r1/x"]), ["d1_r1", "d1_r2", "d2_r1"]);
+        assert_eq!(keys(&["/in/a", "/in/a"]), ["a", "a"]);
+    }
+}

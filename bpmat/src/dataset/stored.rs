@@ -1,0 +1,220 @@
+//! A dataset in a store.
+//!
+//! Its catalog, which is in the manifest, has the name and the type of every part, so opening reads
+//! nothing else. The values are in pieces, in fragments: an append adds one piece to each part that
+//! lies along the cells, and any other change replaces a part whole.
+
+mod append;
+mod catalog;
+mod draft;
+mod files;
+mod open;
+mod pages;
+#[cfg(test)]
+mod tests;
+mod update;
+
+use std::ops::{Deref, Range};
+use std::path::Path;
+use std::sync::Arc;
+
+use catalog::{Catalog, KIND};
+use draft::Draft;
+use files::Files;
+
+use super::{Dataset, join};
+use crate::error::At;
+use crate::fragment::{self, Snapshot, Version};
+use crate::storage::{Staging, Store};
+use crate::{Error, Job, Result};
+
+/// How much of its source's path a dataset remembers, to tell it from samples appended later.
+const ORIGIN_NAMES: usize = 4;
+
+/// One version of a dataset in bpmat's own format. Only its own commits move it on, and views made
+/// from it stay where they were. Cloning is cheap.
+#[derive(Clone)]
+pub struct StoredDataset {
+    data: Dataset,
+    snapshot: Snapshot,
+    catalog: Arc<Catalog>,
+    files: Arc<Files>,
+}
+
+/// One of the files that a version is made of.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FragmentInfo {
+    /// The cells that it is about.
+    pub cells: Range<usize>,
+    /// Its size.
+    pub bytes: u64,
+    /// Whether it is a part of a gene index.
+    pub is_index: bool,
+}
+
+impl StoredDataset {
+    /// Streams `data` into a new store. With `overwrite`, it becomes a new version of any dataset
+    /// that is there, unless that is one of its inputs. A failure, or a crash, leaves what was there.
+    pub fn create(
+        data: &Dataset,
+        path: impl AsRef<Path>,
+        overwrite: bool,
+        job: &Job,
+    ) -> Result<Self> {
+        data.check()?;
+        let staging = Staging::begin(path.as_ref())?;
+        let (target, job) = (staging.target().to_owned(), &job.spilling_in(staging.parent()));
+        
+        let mut origin = join::steps_of(data.origin.as_deref().unwrap_or(&target));
+        origin.drain(..origin.len().saturating_sub(if data.origin.is_some() { ORIGIN_NAMES } else { 1 }));
+        let refuse =
+            |reason: &str| Err(Error::Exists { path: target.clone(), reason: reason.into() });
+
+        if fragment::is_store(&target) {
+            let store = fragment::open_local(&target)?;
+            return match Snapshot::open(store.clone(), &Version::Latest)?.content().kind == KIND {
+                false => refuse("it is not a dataset, so it is never overwritten"),
+                true if data.inputs.contains(&target) => refuse(Error::IS_INPUT),
+                true if overwrite => Self::create_in(store, data, origin, job),
+                true => refuse(Error::NEEDS_OVERWRITE),
+            };
+        }
+        if target.symlink_metadata().is_ok()
+            && !(target.is_dir() && target.read_dir().at(&target)?.next().is_none())
+        {
+            return refuse("it is not a dataset, so it is never overwritten");
+        }
+        Self::create_in(fragment::create_local(&staging.new_dir())?, data, origin, job)?;
+        staging.commit(false)?;
+        Self::open_at(target, &Version::Number(0))
+    }
+
+    fn create_in(
+        store: Arc<dyn Store>,
+        data: &Dataset,
+        origin: Vec<String>,
+        job: &Job,
+    ) -> Result<Self> {
+        let mut draft = Draft::fresh(store.clone(), Catalog::new(origin)?);
+        draft.write_whole(data, job)?;
+        Self::new(draft.commit(job, |content, _| Snapshot::create(store, content, true))?, None)
+    }
+
+    /// Opens the newest version.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        Self::open_at(path, &Version::Latest)
+    }
+
+    /// Opens any version that has not been vacuumed. No fragment is opened until it is read.
+    pub fn open_at(path: impl AsRef<Path>, version: &Version) -> Result<Self> {
+        Self::new(Snapshot::open(fragment::open_local(path.as_ref())?, version)?, None)
+    }
+
+    /// Fragments that an `earlier` version has open stay open.
+    fn new(snapshot: Snapshot, earlier: Option<&Self>) -> Result<Self> {
+        let content = snapshot.content();
+        if content.kind != KIND {
+            return Err(snapshot.damaged(format!("it holds an {}, not a dataset", content.kind)));
+        }
+        let catalog = fragment::decode(&content.schema).map_err(|cause| snapshot.damaged(cause))?;
+        let files = Files::new(
+            snapshot.store().clone(),
+            &content.fragments,
+            earlier.map(|earlier| &*earlier.files),
+        )?;
+        Self::assemble(snapshot, Arc::new(catalog), files)
+    }
+
+    fn assemble(snapshot: Snapshot, catalog: Arc<Catalog>, files: Files) -> Result<Self> {
+        let files = Arc::new(files);
+        let root = open::tree(&catalog, &files)?;
+        let data = Dataset {
+            origin: Some(snapshot.path().into()),
+            joined: catalog.joined.clone().map(Arc::new),
+            ..Dataset::assemble(root, [snapshot.path().into()].into())
+        };
+        Ok(Self { data, snapshot, catalog, files })
+    }
+
+    /// A copy in memory, still packed, which reads without touching the disk.
+    pub fn load(&self, job: &Job) -> Result<Self> {
+        Self::assemble(self.snapshot.clone(), self.catalog.clone(), self.files.load(job)?)
+    }
+
+    /// Commits what `change` makes of the newest version, and moves to the result. If another
+    /// writer gets in first, `change` is asked again. It tells whether it changed anything.
+    fn revise(
+        &mut self,
+        operation: &str,
+        job: &Job,
+        change: impl Fn(&Self, &mut Draft, &Job) -> Result<bool>,
+    ) -> Result<()> {
+        let job = &job.spilling_in(self.path());
+        loop {
+            let head = Self::new(self.snapshot.latest()?, Some(self))?;
+            if head.catalog.lineage != self.catalog.lineage {
+                return Err(self.snapshot.conflict("it has been overwritten since it was opened"));
+            }
+            let mut draft = Draft::on(&head);
+            if !change(&head, &mut draft, job)? {
+                *self = head;
+                return Ok(());
+            }
+            let committed = draft.commit(job, |content, added| {
+                head.snapshot.commit(operation, added, |newest| {
+                    let seen = head.snapshot.content();
+                    match (&newest.schema, &newest.fragments) == (&seen.schema, &seen.fragments) {
+                        true => Ok(content.clone()),
+                        false => Err(head.snapshot.conflict("another writer came first")),
+                    }
+                })
+            });
+            if !matches!(committed, Err(Error::Conflict { .. })) {
+                *self = Self::new(committed?, Some(&head))?;
+                return Ok(());
+            }
+        }
+    }
+
+    /// The absolute path of its store.
+    pub fn path(&self) -> &Path {
+        self.snapshot.path()
+    }
+
+    /// For its history, tags, vacuum and checksums.
+    pub fn snapshot(&self) -> &Snapshot {
+        &self.snapshot
+    }
+
+    /// The number of this version.
+    pub fn version(&self) -> u64 {
+        self.snapshot.version()
+    }
+
+    /// Its fragments, the oldest first.
+    pub fn fragments(&self) -> Vec<FragmentInfo> {
+        self.files.describe()
+    }
+
+    /// The matrices that have a gene index, such as `X` and `layers/counts`.
+    pub fn indexed(&self) -> Vec<String> {
+        self.catalog.indexed().iter().map(|address| address.join("/")).collect()
+    }
+}
+
+impl Deref for StoredDataset {
+    type Target = Dataset;
+
+    fn deref(&self) -> &Dataset {
+        &self.data
+    }
+}
+
+impl std::fmt::Debug for StoredDataset {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.debug_struct("StoredDataset")
+            .field("path", &self.path())
+            .field("version", &self.version())
+            .finish_non_exhaustive()
+    }
+}

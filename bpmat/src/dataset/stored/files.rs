@@ -1,0 +1,132 @@
+//! The fragments of one version, each opened when it is first needed.
+
+use std::collections::HashMap;
+use std::fmt::Display;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use super::FragmentInfo;
+use super::catalog::{Catalog, Piece, RankingAt, Role, Root, Summary};
+use crate::column::block::decode_column;
+use crate::dataset::Address;
+use crate::fragment::{self, Fragment, FragmentReader};
+use crate::matrix::compact::Ranking;
+use crate::runtime::{cached, lock};
+use crate::storage::Store;
+use crate::{DType, Error, Job, Result};
+
+pub(super) struct Files {
+    store: Arc<dyn Store>,
+    files: Vec<Arc<File>>,
+    /// By their place, and the length of the axis that they are made up to.
+    rankings: Mutex<HashMap<(RankingAt, usize), Arc<Ranking>>>,
+}
+
+struct File {
+    fragment: Fragment,
+    summary: Summary,
+    opened: OnceLock<(FragmentReader, Root)>,
+}
+
+impl Files {
+    /// Shares what an `earlier` version has opened.
+    pub fn new(
+        store: Arc<dyn Store>,
+        fragments: &[Fragment],
+        earlier: Option<&Self>,
+    ) -> Result<Self> {
+        let file = |(i, fragment): (usize, &Fragment)| {
+            if let Some(file) = earlier
+                .and_then(|earlier| earlier.files.get(i))
+                .filter(|file| file.fragment == *fragment)
+            {
+                return Ok(file.clone());
+            }
+            let summary = fragment::decode(&fragment.summary)
+                .map_err(|cause| Error::format(store.root(), cause))?;
+            Ok(Arc::new(File { fragment: fragment.clone(), summary, opened: OnceLock::new() }))
+        };
+        let files = fragments.iter().enumerate().map(file).collect::<Result<_>>()?;
+        Ok(Self { store, files, rankings: Mutex::default() })
+    }
+
+    /// Copies in memory.
+    pub fn load(&self, job: &Job) -> Result<Self> {
+        let load = |file: &Arc<File>| {
+            let opened = file.with_root(file.fragment.open(&*self.store)?.load(job)?)?.into();
+            Ok(Arc::new(File {
+                fragment: file.fragment.clone(),
+                summary: file.summary.clone(),
+                opened,
+            }))
+        };
+        let files = self.files.iter().map(load).collect::<Result<_>>()?;
+        Ok(Self { store: self.store.clone(), files, rankings: Mutex::default() })
+    }
+
+    /// An error for a catalog that is at odds with the fragments.
+    pub fn damaged(&self, address: &Address, cause: impl Display) -> Error {
+        Error::format(self.store.root(), format!("{}: {cause}", address.join("/")))
+    }
+
+    /// Each fragment from `first` on, with its position.
+    pub fn summaries(&self, first: usize) -> impl Iterator<Item = (usize, &Summary)> {
+        self.files.iter().map(|file| &file.summary).enumerate().skip(first)
+    }
+
+    pub fn describe(&self) -> Vec<FragmentInfo> {
+        let describe = |file: &Arc<File>| {
+            let Summary { role, cells } = file.summary.clone();
+            FragmentInfo { cells, bytes: file.fragment.bytes, is_index: role == Role::Index }
+        };
+        self.files.iter().map(describe).collect()
+    }
+
+    fn open(&self, fragment: usize) -> Result<&(FragmentReader, Root)> {
+        let missing =
+            || Error::format(self.store.root(), format!("it lists no fragment {fragment}"));
+        let file = self.files.get(fragment).ok_or_else(missing)?;
+        cached(&file.opened, || file.with_root(file.fragment.open(&*self.store)?))
+    }
+
+    /// A fragment and its piece of a part, if it has one.
+    pub fn piece(
+        &self,
+        fragment: usize,
+        address: &Address,
+    ) -> Result<Option<(&FragmentReader, &Piece)>> {
+        self.open(fragment).map(|(file, root)| Some((file, root.get(address)?)))
+    }
+
+    /// Whether some fragment has a piece of a part that has been removed.
+    pub fn has_unused_pieces(&self, catalog: &Catalog) -> Result<bool> {
+        (0..self.files.len()).try_fold(false, |found, fragment| {
+            Ok(found
+                || self
+                    .open(fragment)?
+                    .1
+                    .keys()
+                    .any(|address| !catalog.entries.contains_key(address)))
+        })
+    }
+
+    /// A ranking, made up to an axis of `len`.
+    pub fn ranking(&self, at: RankingAt, len: usize) -> Result<Arc<Ranking>> {
+        if let Some(ranking) = lock(&self.rankings).get(&(at, len)) {
+            return Ok(ranking.clone());
+        }
+        let file = &self.open(at.fragment)?.0;
+        let list =
+            decode_column(file, &file.read(&[at.block])?[0], &DType::U32.into(), false, at.len)?;
+        let ranking = Ranking::new(list.typed().into(), len)
+            .ok_or_else(|| file.damaged("a ranking is malformed"))?;
+        Ok(lock(&self.rankings).entry((at, len)).or_insert(ranking.into()).clone())
+    }
+}
+
+impl File {
+    fn with_root(&self, file: FragmentReader) -> Result<(FragmentReader, Root)> {
+        let root = fragment::decode(&file.read(&[self.fragment.root])?[0])
+            .map_err(|cause| file.damaged(cause))?;
+        Ok((file, root))
+    }
+}

@@ -1,0 +1,217 @@
+//! A whole file as a lazy dataset.
+
+use std::cell::Cell;
+use std::path::Path;
+
+use super::{legacy, matrix};
+use crate::dataset::{
+    Address, Categories, Dataset, Dim, Form, Group, INDEX, MAX_DEPTH, Part, Series, Style, Type,
+    axes, below,
+};
+use crate::formats::hdf5::Node;
+use crate::matrix::foreign::{self, Zeros};
+use crate::{DType, Error, Result};
+
+/// Links can make a small file into an endless tree.
+const MAX_PARTS: usize = 1 << 18;
+
+/// Opens an h5ad file. Only its structure is read.
+///
+/// `group` is where the AnnData is, if not at the top: `mod/rna` in a MuData file, say. What bpmat
+/// can't hold is [unsupported](Part::Unsupported), so that it can be left out.
+///
+/// ```
+/// use bpmat::formats::h5ad;
+///
+/// let cells = h5ad::open("../fixtures/cells.h5ad", None)?;
+/// assert_eq!(cells.shape(), [200, 60]);
+/// assert_eq!(cells.var_names().first(2)?, ["CD3E", "MS4A1"]);
+/// # Ok::<(), bpmat::Error>(())
+/// ```
+pub fn open(path: impl AsRef<Path>, group: Option<&str>) -> Result<Dataset> {
+    let file = Node::open(path.as_ref())?;
+    let home = file.get(group.unwrap_or_default())?;
+    if let Some(modalities) = home.find("mod")? {
+        let found: Vec<_> =
+            modalities.members()?.iter().map(|node| node.name().to_owned()).collect();
+        let cause =
+            format!("a MuData file; choose one of {} with group= or --group", found.join(", "));
+        return Err(Error::format(file.path(), cause));
+    }
+    let Some(obs) = home.find("obs")? else {
+        let advice =
+            if group.is_some() { "; to make a layer X, use layer= or --layer" } else { "" };
+        return Err(home.damaged(format!("has no obs, so it is not an AnnData{advice}")));
+    };
+
+    let reader = Reader { parts: Cell::new(0) };
+    let mut root = Group::default();
+    for node in home.members()? {
+        // Before anndata 0.7, `raw/X` was `raw.X`.
+        match node.own_name().strip_prefix("raw.") {
+            None => {
+                root = root.with(node.own_name(), reader.part(&node, &[node.own_name().into()])?)
+            }
+            Some(name) => {
+                let raw = root.get(&["raw"]).and_then(Part::group).cloned().unwrap_or_default();
+                root = root
+                    .with("raw", raw.with(name, reader.part(&node, &["raw".into(), name.into()])?));
+            }
+        }
+    }
+    if !obs.is_group() {
+        legacy::take_categories(&mut root)?;
+    }
+    legacy::move_graphs(&mut root);
+    match Dataset::new(root) {
+        Ok(dataset) => Ok(dataset.read_from(file.path())),
+        Err(Error::Invalid(cause)) => Err(Error::format(file.path(), cause)),
+        Err(error) => Err(error),
+    }
+}
+
+struct Reader {
+    parts: Cell<usize>,
+}
+
+impl Reader {
+    fn part(&self, node: &Node, address: &Address) -> Result<Part> {
+        if self.parts.replace(self.parts.get() + 1) >= MAX_PARTS || address.len() > MAX_DEPTH {
+            let (path, top) = (node.path().display(), &address[0]);
+            return Err(Error::Invalid(format!(
+                "{path}: {top} is past the limit of {MAX_PARTS} parts, nested {MAX_DEPTH} deep; do its links form a loop?"
+            )));
+        }
+        match self.decode(node, address) {
+            Err(Error::Format { cause, .. }) => {
+                let own = format!("/{}: ", node.name());
+                Ok(Part::Unsupported(cause.strip_prefix(&own).unwrap_or(&cause).into()))
+            }
+            part => part,
+        }
+    }
+
+    fn decode(&self, node: &Node, address: &Address) -> Result<Part> {
+        let (encoding, dims) = (node.text_attribute("encoding-type")?, axes(address));
+        let is_of_cells_and_genes = matches!(dims, [Some(Dim::Obs), Some(Dim::Var | Dim::RawVar)]);
+        if node.is_group() {
+            return match encoding.as_deref() {
+                _ if matrix::is_sparse(node, encoding.as_deref())? => {
+                    // In a graph, a distance of zero is still a neighbour.
+                    let zeros = if is_of_cells_and_genes { Zeros::Drop } else { Zeros::Keep };
+                    matrix::sparse(node, zeros).map(Part::from)
+                }
+                Some("dataframe") => self.frame(node, address).map(Part::Group),
+                None | Some("dict" | "raw") => {
+                    let member = |node: Node| {
+                        Ok((
+                            node.own_name().into(),
+                            self.part(&node, &below(address, node.own_name()))?,
+                        ))
+                    };
+                    Ok(Group {
+                        style: Style::Map,
+                        members: node.members()?.into_iter().map(member).collect::<Result<_>>()?,
+                    }
+                    .into())
+                }
+                _ => array(node).map(Part::Array),
+            };
+        }
+        if node.is_null()? {
+            return Ok(Part::Null);
+        }
+        match (node.fields()?, encoding.as_deref()) {
+            (Some(fields), _) if fields == ["r", "i"] => {
+                Err(node.damaged("it holds complex numbers"))
+            }
+            (Some(fields), _) => legacy::records(node, &fields, address).map(Part::Group),
+            _ if dims[1].is_some() => {
+                Ok(Part::Matrix(foreign::dense(node.numbers(2)?)?, Form::Dense))
+            }
+            // Before anndata 0.7, a string was a list of one.
+            (_, None)
+                if dims[0].is_none() && node.shape()? == [1] && node.holds_padded_text()? =>
+            {
+                Series::from_column(array(node)?.read_all()?, Vec::new()).map(Part::Array)
+            }
+            _ => array(node).map(Part::Array),
+        }
+    }
+
+    fn frame(&self, node: &Node, address: &Address) -> Result<Group> {
+        let index_name = node.text_attribute("_index")?.filter(|name| name != INDEX);
+        let mut frame = Group { style: Style::Frame { index_name }, ..Group::frame(index(node)?) };
+        let columns = node
+            .texts_attribute("column-order")?
+            .ok_or_else(|| node.damaged("has no column-order attribute"))?;
+        for name in columns.iter().filter(|name| *name != INDEX) {
+            let part = match node.find(name)? {
+                Some(column) => match old_categorical(node, name, &column)? {
+                    Some(categorical) => categorical.into(),
+                    None => self.part(&column, &below(address, name))?,
+                },
+                None => Part::Unsupported("it is listed as a column, but is not there".into()),
+            };
+            frame.members.insert(name.clone(), part);
+        }
+        Ok(frame)
+    }
+}
+
+/// The index of a frame.
+pub(super) fn index(frame: &Node) -> Result<Series> {
+    // Before anndata 0.7, a frame was a list of records.
+    if !frame.is_group() {
+        return frame.series(frame.fields()?.unwrap_or_default().first().map(String::as_str));
+    }
+    let name = frame.text_attribute("_index")?.unwrap_or_else(|| INDEX.into());
+    let column = frame.get(&name)?;
+    old_categorical(frame, &name, &column)?.map_or_else(|| array(&column), Ok)
+}
+
+/// In anndata 0.7, a column of codes pointed to its categories, which said if they were ordered.
+fn old_categorical(frame: &Node, name: &str, column: &Node) -> Result<Option<Series>> {
+    if !column.has_attribute("categories")? {
+        return Ok(None);
+    }
+    let categories = frame.get(&format!("__categories/{name}"))?;
+    categorical(column, &categories, &categories).map(Some)
+}
+
+fn array(node: &Node) -> Result<Series> {
+    if !node.is_group() {
+        return node.series(None);
+    }
+    match node.text_attribute("encoding-type")?.as_deref().unwrap_or("group") {
+        "categorical" => categorical(&node.get("codes")?, &node.get("categories")?, node),
+        "nullable-integer" | "nullable-boolean" | "nullable-string-array" => nullable(node),
+        other => Err(node.damaged(format!("bpmat has nothing to hold its encoding, {other:?}"))),
+    }
+}
+
+/// `owner` says whether they are ordered. 
+fn categorical(codes: &Node, categories: &Node, owner: &Node) -> Result<Series> {
+    // A nullable list is the only group that can stand there, and the only one that can't recurse.
+    let values =
+        if categories.is_group() { nullable(categories)? } else { categories.series(None)? };
+    if values.shape().len() != 1 {
+        return Err(categories.damaged("is not a list"));
+    }
+    let (kind, ordered) = (values.ty().kind.clone(), owner.flag_attribute("ordered")?);
+    codes.series(None)?.coding(
+        kind,
+        move || Ok(Categories { values: values.read_all()?, ordered }),
+        codes.blame(),
+    )
+}
+
+fn nullable(node: &Node) -> Result<Series> {
+    let (values, mask) = (node.get("values")?.series(None)?, node.get("mask")?.series(None)?);
+    if values.shape() != mask.shape() || mask.ty().kind.dtype().map(DType::size) != Some(1) {
+        return Err(node.damaged("its mask is not one flag for each value"));
+    }
+    Ok(values.zip(&mask, Type { nullable: true, ..values.ty().clone() }, |values, mask| {
+        Ok(values.flagged(Some(mask.bytes().iter().map(|&flag| u8::from(flag == 0)).collect())))
+    }))
+}

@@ -1,0 +1,92 @@
+//! Streaming a matrix into an h5ad file.
+
+use std::borrow::Cow;
+
+use bytemuck::cast_slice;
+
+use super::write::{encode, group};
+use crate::dataset::{Form, Series};
+use crate::dtype::with_dtype;
+use crate::formats::hdf5::{Attribute, Cursor, Output};
+use crate::runtime::{Scratch, Turnstile};
+use crate::{DType, Job, Kind, Matrix, Result};
+
+pub(super) fn write(
+    parent: &Output,
+    name: &str,
+    matrix: &Matrix,
+    form: Form,
+    job: &Job,
+) -> Result<()> {
+    let matrix = &matrix.with_order(form.order());
+    let encoding = match form {
+        Form::Dense => {
+            return dense(parent, name, matrix, job)
+                .and_then(|()| encode(parent, name, "array", "0.2.0"));
+        }
+        Form::Csr => "csr_matrix",
+        Form::Csc => "csc_matrix",
+    };
+    let group = group(parent, name, encoding, "0.1.0")?;
+    group.describe(".", &[("shape", Attribute::Shape(matrix.shape()))])?;
+    sparse(&group, matrix, job)
+}
+
+fn sparse(group: &Output, matrix: &Matrix, job: &Job) -> Result<()> {
+    let ([major, minor], most) =
+        (matrix.order().major_first(matrix.shape()), matrix.most_entries(job)? as usize);
+    let [offset_type, index_type] =
+        [most, minor].map(|top| if top > i32::MAX as usize { DType::I64 } else { DType::I32 });
+    let streams = [
+        group.stream("indptr", offset_type, &[major + 1])?,
+        group.stream("indices", index_type, &[most])?,
+        group.stream("data", matrix.dtype(), &[most])?,
+    ];
+    let mut cursors: [Cursor; 3] = Default::default();
+    streams[0].write(streams[0].claim(&mut cursors[0], &[0; 8][..offset_type.size()]))?;
+
+    let state = Turnstile::new((cursors, 0u64));
+    matrix.for_each_batch("writing", 0, &state, job, |batch, _, ticket| {
+        let indices: Cow<[u8]> = match index_type {
+            DType::I32 => cast_slice(batch.indices()).into(),
+            _ => batch.indices().iter().flat_map(|&index| i64::from(index).to_le_bytes()).collect(),
+        };
+        let mut offsets = Vec::new();
+        let claims = ticket.pass(|([for_offsets, for_indices, for_values], entries)| {
+            for &len in batch.lens() {
+                *entries += u64::from(len);
+                offsets.extend_from_slice(&entries.to_le_bytes()[..offset_type.size()]);
+            }
+            let all = [
+                (for_offsets, &offsets[..]),
+                (for_indices, &indices),
+                (for_values, batch.values()),
+            ];
+            Ok(streams
+                .iter()
+                .zip(all)
+                .map(|(stream, (cursor, bytes))| stream.claim(cursor, bytes))
+                .collect::<Vec<_>>())
+        })?;
+        streams.iter().zip(claims).try_for_each(|(stream, claim)| stream.write(claim))
+    })?;
+    streams
+        .into_iter()
+        .zip(state.into_inner().0)
+        .try_for_each(|(stream, cursor)| stream.finish(cursor))
+}
+
+fn dense(parent: &Output, name: &str, matrix: &Matrix, job: &Job) -> Result<()> {
+    let (shape @ [_, cols], dtype) = (matrix.shape(), matrix.dtype());
+    if shape.contains(&0) {
+        return parent.array(name, &Series::blank(Kind::from(dtype).into(), shape.into()), job);
+    }
+    let (stream, cursor) = (parent.stream(name, dtype, &shape)?, Turnstile::new(Cursor::default()));
+    matrix.for_each_batch("writing", cols as u64, &cursor, job, |batch, _, ticket| {
+        let mut rows = Scratch::<u8>::new(batch.lens().len() * cols * dtype.size())?;
+        rows.fill(0);
+        with_dtype!(dtype, T => batch.scatter_into::<T>(bytemuck::cast_slice_mut(&mut rows), cols));
+        stream.write(ticket.pass(|cursor| Ok(stream.claim(cursor, &rows)))?)
+    })?;
+    stream.finish(cursor.into_inner())
+}

@@ -1,0 +1,205 @@
+//! Writing an HDF5 file: its groups, attributes, strings and records. Numbers go by `stream`.
+
+use std::ffi::CString;
+use std::fmt::Display;
+use std::path::Path;
+use std::sync::Arc;
+
+use hdf5::types::{CompoundField, CompoundType, FloatSize, IntSize, TypeDescriptor, VarLenUnicode};
+use hdf5::{Dataset, Datatype, H5Type, Location};
+
+use super::ffi;
+use super::values::select_rows;
+use crate::dataset::Series;
+use crate::{Column, DType, Error, Job, Result};
+
+/// A group that is being written.
+#[derive(Clone)]
+pub(in crate::formats) struct Output {
+    pub(super) group: hdf5::Group,
+    /// What errors call the file.
+    path: Arc<Path>,
+    /// The level of compression, if any.
+    pub(super) gzip: Option<u8>,
+}
+
+/// The value of an attribute.
+pub(in crate::formats) enum Attribute<'a> {
+    Text(&'a str),
+    Texts(Vec<&'a str>),
+    Flag(bool),
+    Shape([usize; 2]),
+}
+
+pub(super) fn descriptor(dtype: DType) -> TypeDescriptor {
+    let integer = IntSize::from_int(dtype.size()).unwrap_or(IntSize::U8);
+    match dtype {
+        DType::Bool => TypeDescriptor::Boolean,
+        _ if dtype.is_float() => {
+            TypeDescriptor::Float(FloatSize::from_int(dtype.size()).unwrap_or(FloatSize::U8))
+        }
+        _ if dtype.is_signed() => TypeDescriptor::Integer(integer),
+        _ => TypeDescriptor::Unsigned(integer),
+    }
+}
+
+impl Output {
+    /// Has `fill` write the root group of a new file at `path`, which errors call `shown`.
+    pub fn write(
+        path: &Path,
+        shown: &Path,
+        gzip: Option<u8>,
+        fill: impl FnOnce(&Self) -> Result<()>,
+    ) -> Result<()> {
+        let blame = |error: hdf5::Error| failure(shown, error);
+        // The oldest layout can't list more than some 4,000 columns in an attribute.
+        let mut options = hdf5::File::with_options();
+        let file = options
+            .with_fapl(|access| access.file_locking(false).libver_v18())
+            .create_excl(path)
+            .map_err(blame)?;
+        fill(&Self { group: file.group("/").map_err(blame)?, path: shown.into(), gzip })?;
+        file.flush().and_then(|()| file.close()).map_err(blame)
+    }
+
+    pub(super) fn check<T>(&self, result: hdf5::Result<T>) -> Result<T> {
+        result.map_err(|error| failure(&self.path, error))
+    }
+
+    pub fn group(&self, name: &str) -> Result<Self> {
+        Ok(Self { group: self.check(self.group.create_group(name))?, ..self.clone() })
+    }
+
+    /// Sets attributes of a member, or of this group if `name` is ".".
+    pub fn describe(&self, name: &str, attributes: &[(&str, Attribute)]) -> Result<()> {
+        let set = |owner: &Location| {
+            attributes.iter().try_for_each(|(name, value)| match value {
+                Attribute::Text(value) => {
+                    owner.new_attr::<VarLenUnicode>().create(*name)?.write_scalar(&text(value)?)
+                }
+                Attribute::Flag(value) => {
+                    owner.new_attr::<bool>().create(*name)?.write_scalar(value)
+                }
+                Attribute::Shape(shape) => list(owner, name, &shape.map(|len| len as i64)),
+                Attribute::Texts(values) => list(
+                    owner,
+                    name,
+                    &values.iter().map(|v| text(v)).collect::<hdf5::Result<Vec<_>>>()?,
+                ),
+            })
+        };
+        self.check(
+            self.group
+                .group(name)
+                .map_or_else(|_| set(&*self.group.dataset(name)?), |group| set(&group)),
+        )
+    }
+
+    /// A dataset with no value.
+    pub fn null(&self, name: &str) -> Result<()> {
+        self.check(self.group.new_dataset::<f32>().shape(hdf5::Extents::Null).create(name))
+            .map(drop)
+    }
+
+    /// A dataset that is written through libhdf5, in one piece of the file, and the type of its
+    /// elements in memory.
+    fn plain(&self, name: &str, descriptor: &TypeDescriptor, shape: &[usize]) -> Result<(Dataset, Datatype)> {
+        let dataset = self.group.new_dataset_builder().packed(true).empty_as(descriptor).shape(shape).create(name);
+        Ok((self.check(dataset)?, self.check(Datatype::from_descriptor(descriptor))?))
+    }
+
+    /// An array of numbers or strings, none of them missing.
+    pub fn array(&self, name: &str, series: &Series, job: &Job) -> Result<()> {
+        let dtype = series.ty().stored_kind().dtype();
+        if let Some(dtype) =
+            dtype.filter(|_| !series.shape().is_empty() && !series.shape().contains(&0))
+        {
+            return self.stream_array(name, series, dtype, job);
+        }
+        let dataset = self.plain(
+            name,
+            &dtype.map_or(TypeDescriptor::VarLenUnicode, descriptor),
+            series.shape(),
+        )?;
+        // libhdf5 does all the work, and on one thread.
+        let (job, steps) = (job.clone().with_threads(1), series.steps(1).map(Ok));
+        job.run("writing annotations", series.rows() as u64, steps, |_, rows| {
+            self.write_rows(&dataset, name, rows.clone(), &[series.read_rows(rows.clone())?])?;
+            Ok(rows.len() as u64)
+        })
+    }
+
+    /// A list of records.
+    pub fn records(&self, name: &str, fields: &[(&str, &Series)]) -> Result<()> {
+        let (mut record, rows) = (
+            CompoundType { fields: Vec::new(), size: 0 },
+            fields.first().map_or(0, |f| f.1.rows()),
+        );
+        for (index, (name, series)) in fields.iter().enumerate() {
+            let element =
+                series.ty().kind.dtype().map_or(TypeDescriptor::VarLenUnicode, descriptor);
+            let ty = series.shape()[1..]
+                .iter()
+                .rfold(element, |ty, &len| TypeDescriptor::FixedArray(ty.into(), len));
+            let size = ty.size();
+            record.fields.push(CompoundField::new(name, ty, record.size, index));
+            record.size += size;
+        }
+        let dataset = self.plain(name, &TypeDescriptor::Compound(record), &[rows])?;
+        let columns = fields
+            .iter()
+            .map(|(_, series)| series.decoded().read_all())
+            .collect::<Result<Vec<_>>>()?;
+        self.write_rows(&dataset, name, 0..rows, &columns)
+    }
+
+    /// Each row of the dataset is that row of every column, end to end.
+    fn write_rows(
+        &self,
+        (dataset, dtype): &(Dataset, Datatype), name: &str,
+        rows: std::ops::Range<usize>,
+        columns: &[Column],
+    ) -> Result<()> {
+        if columns.iter().all(Column::is_empty) {
+            return Ok(());
+        }
+        let (mut bytes, mut strings) = (Vec::new(), Vec::new());
+        for (row, column) in
+            (0..rows.len()).flat_map(|row| columns.iter().map(move |column| (row, column)))
+        {
+            let width = column.len() / rows.len();
+            for value in (row * width..(row + 1) * width).map(|i| column.value_bytes(i)) {
+                if column.kind().dtype().is_some() {
+                    bytes.extend_from_slice(value);
+                    continue;
+                }
+                let has_nul = |_| {
+                    Error::Invalid(format!(
+                        "{name}: HDF5 can't hold the NUL in \"{}\"",
+                        value.escape_ascii()
+                    ))
+                };
+                strings.push(CString::new(value).map_err(has_nul)?);
+                bytes.extend(strings[strings.len() - 1].as_ptr().expose_provenance().to_ne_bytes());
+            }
+        }
+        // SAFETY: the rows are laid out as `dtype` says, and `strings` are still there.
+        self.check(
+            select_rows(dataset, rows)
+                .and_then(|rows| unsafe { ffi::write(dataset, &rows, dtype, &bytes) }),
+        )
+    }
+}
+
+fn failure(path: &Path, error: impl Display) -> Error {
+    Error::Io { path: path.into(), cause: std::io::Error::other(error.to_string()) }
+}
+
+fn text(text: &str) -> hdf5::Result<VarLenUnicode> {
+    text.parse().map_err(|_| format!("HDF5 can't hold the NUL in {text:?}").into())
+}
+
+fn list<T: H5Type>(owner: &Location, name: &str, values: &[T]) -> hdf5::Result<()> {
+    let attribute = owner.new_attr::<T>().shape([values.len()]).create(name)?;
+    if values.is_empty() { Ok(()) } else { attribute.write_raw(values) }
+}
