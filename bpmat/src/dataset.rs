@@ -72,7 +72,10 @@ impl Dataset {
                 match dim {
                     Dim::RawVar if !root.members.contains_key("raw") => continue,
                     _ => {
-                        return Err(Error::Invalid(format!("{} is missing", dim.frame().join("/"))));
+                        return Err(Error::Invalid(format!(
+                            "{} is missing",
+                            dim.frame().join("/")
+                        )));
                     }
                 }
             };

@@ -64,9 +64,11 @@ impl StoredDataset {
         data.check()?;
         let staging = Staging::begin(path.as_ref())?;
         let (target, job) = (staging.target().to_owned(), &job.spilling_in(staging.parent()));
-        
+
         let mut origin = join::steps_of(data.origin.as_deref().unwrap_or(&target));
-        origin.drain(..origin.len().saturating_sub(if data.origin.is_some() { ORIGIN_NAMES } else { 1 }));
+        origin.drain(
+            ..origin.len().saturating_sub(if data.origin.is_some() { ORIGIN_NAMES } else { 1 }),
+        );
         let refuse =
             |reason: &str| Err(Error::Exists { path: target.clone(), reason: reason.into() });
 

@@ -84,8 +84,13 @@ fn table(text: &str, separator: u8) -> Option<Vec<(u64, Vec<String>)>> {
     let filled = rows.iter().filter(|row| row.iter().any(|cell| !cell.is_empty()));
     // A row's position is where the reader stood, before any blank lines that it then skipped.
     let line = |at: &csv::Position| {
-        let skipped = text.as_bytes()[at.byte() as usize..].iter().take_while(|byte| b"\r\n".contains(byte));
+        let skipped =
+            text.as_bytes()[at.byte() as usize..].iter().take_while(|byte| b"\r\n".contains(byte));
         at.line() + skipped.filter(|&&byte| byte == b'\n').count() as u64
     };
-    Some(filled.map(|row| (row.position().map_or(0, line), row.iter().map(String::from).collect())).collect())
+    Some(
+        filled
+            .map(|row| (row.position().map_or(0, line), row.iter().map(String::from).collect()))
+            .collect(),
+    )
 }

@@ -159,13 +159,18 @@ unsafe fn place<K: Key>(
     let place_of = |key: K| {
         let (word, bit) = key.mark();
         // SAFETY: the key's word was marked, so it is in range.
-        unsafe { ends.get_unchecked(word) - marks.get_unchecked(word).wrapping_shr(bit).count_ones() }
+        unsafe {
+            ends.get_unchecked(word) - marks.get_unchecked(word).wrapping_shr(bit).count_ones()
+        }
     };
     // SAFETY: a key's own mark is among those subtracted, so its place is below the number of marks,
     // which is at most the number of keys.
-    let mut put = |(place, key): (u32, K)| unsafe { *sorted.get_unchecked_mut(place as usize) = key };
+    let mut put =
+        |(place, key): (u32, K)| unsafe { *sorted.get_unchecked_mut(place as usize) = key };
     let (fours, rest) = keys.as_chunks::<4>();
-    fours.iter().for_each(|four| four.map(|key| (place_of(key), key)).into_iter().for_each(&mut put));
+    fours
+        .iter()
+        .for_each(|four| four.map(|key| (place_of(key), key)).into_iter().for_each(&mut put));
     rest.iter().for_each(|&key| put((place_of(key), key)));
     for (key, (index, code)) in sorted.iter().zip(out.iter_mut().zip(codes)) {
         (*index, *code) = key.split();

@@ -3,6 +3,7 @@
 
 mod ranking;
 mod reader;
+mod sieve;
 mod table;
 mod values;
 mod vector;

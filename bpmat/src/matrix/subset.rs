@@ -123,16 +123,10 @@ impl Subset {
         self.members.runs(0..self.locate(bound as u32).0).collect()
     }
 
-    /// Keeps the entries whose indices, in any order, `rename` makes members. Those become ranks.
-    /// Returns the number kept.
+    /// The number of members below `position`.
     #[inline]
-    pub fn keep(
-        &self,
-        indices: &mut [u32],
-        codes: &mut [u32],
-        rename: impl Fn(u32) -> u32,
-    ) -> usize {
-        keep(self, indices, codes, rename)
+    pub fn rank(&self, position: u32) -> u32 {
+        self.locate(position).0 as u32
     }
 
     /// [`Source::read_subset`] for a source that can only decode whole vectors.
@@ -215,32 +209,6 @@ fn find(subset: &Subset, indices: &[u32], hits: &mut Hits) -> usize {
         }
     }
     len
-}
-
-#[multiversion(targets("x86_64+avx2+bmi1+bmi2+popcnt"))]
-fn keep<F: Fn(u32) -> u32>(
-    subset: &Subset,
-    indices: &mut [u32],
-    codes: &mut [u32],
-    rename: F,
-) -> usize {
-    let (mut kept, codes) = (0, &mut codes[..indices.len()]);
-    // Without a branch, since hits can't be predicted.
-    let mut sift = |is_member: &dyn Fn(u32) -> bool| {
-        for i in 0..indices.len() {
-            let position = rename(indices[i]);
-            (indices[kept], codes[kept]) = (position, codes[i]);
-            kept += usize::from(is_member(position));
-        }
-    };
-    match subset.table.split_last() {
-        Some((past, words)) => {
-            sift(&|at| words.get(at as usize / 32).unwrap_or(past).bits >> (at % 32) & 1 == 1);
-        }
-        None => sift(&|at| subset.locate(at).1),
-    }
-    indices[..kept].iter_mut().for_each(|index| *index = subset.locate(*index).0 as u32);
-    kept
 }
 
 #[cfg(test)]

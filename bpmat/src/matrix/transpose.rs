@@ -22,7 +22,11 @@ impl Batch {
     }
 
     /// Has `visit` see the same a band at a time, with the number of its first vector.
-    pub(super) fn for_each_transposed(&self, minor: usize, mut visit: impl FnMut(&Self, usize) -> Result<()>) -> Result<()> {
+    pub(super) fn for_each_transposed(
+        &self,
+        minor: usize,
+        mut visit: impl FnMut(&Self, usize) -> Result<()>,
+    ) -> Result<()> {
         self.transpose(minor, |band, first| {
             let mut batch = Self::with_capacity(band.lens.len(), band.entries, self.dtype())?;
             batch.append(band.lens.len(), |out| Ok(band.copy_to(out)))?;
@@ -30,7 +34,11 @@ impl Batch {
         })
     }
 
-    fn transpose(&self, minor: usize, mut visit: impl FnMut(Band, usize) -> Result<()>) -> Result<()> {
+    fn transpose(
+        &self,
+        minor: usize,
+        mut visit: impl FnMut(Band, usize) -> Result<()>,
+    ) -> Result<()> {
         with_dtype!(self.dtype(), T => transpose::<T>(self, minor, &mut visit))
     }
 }
@@ -50,12 +58,17 @@ impl Band<'_> {
     }
 }
 
-fn transpose<T: Value>(batch: &Batch, minor: usize, visit: &mut dyn FnMut(Band, usize) -> Result<()>) -> Result<()> {
+fn transpose<T: Value>(
+    batch: &Batch,
+    minor: usize,
+    visit: &mut dyn FnMut(Band, usize) -> Result<()>,
+) -> Result<()> {
     let mut counts = Scratch::<u32>::new(minor)?;
     counts.fill(0);
     batch.indices().iter().for_each(|&index| counts[index as usize] += 1);
     let nonempty = batch.iter::<T>().zip(0..).filter(|((indices, _), _)| !indices.is_empty());
-    let mut rests: Vec<_> = nonempty.map(|((indices, values), number)| Rest { indices, values, number }).collect();
+    let mut rests: Vec<_> =
+        nonempty.map(|((indices, values), number)| Rest { indices, values, number }).collect();
     let (wanted, mut first) = (BAND.max(MIN_VISIT * rests.len()), 0);
     // An index and its value lie together, to touch one line of the cache and not two.
     let (mut cursors, mut pairs) = (Vec::new(), Vec::new());
@@ -72,7 +85,9 @@ fn transpose<T: Value>(batch: &Batch, minor: usize, visit: &mut dyn FnMut(Band, 
         }
         pairs.resize(pairs.len().max(entries), (0, T::zeroed()));
         scatter(&mut rests, first as u32, &mut cursors, &mut pairs);
-        let copy_entries = &|out: &mut Slots| split(&pairs[..entries], out.indices, bytemuck::cast_slice_mut(out.values));
+        let copy_entries = &|out: &mut Slots| {
+            split(&pairs[..entries], out.indices, bytemuck::cast_slice_mut(out.values))
+        };
         visit(Band { lens: &counts[first..][..cursors.len()], entries, copy_entries }, first)?;
         first += cursors.len();
     }
@@ -87,7 +102,12 @@ struct Rest<'a, T> {
 }
 
 /// Moves each entry of the band to the cursor of its index.
-fn scatter<T: Value>(rests: &mut [Rest<T>], first: u32, cursors: &mut [u32], pairs: &mut [(u32, T)]) {
+fn scatter<T: Value>(
+    rests: &mut [Rest<T>],
+    first: u32,
+    cursors: &mut [u32],
+    pairs: &mut [(u32, T)],
+) {
     for i in 0..rests.len() {
         if let Some(later) = rests.get(i + 3) {
             prefetch(later.indices, 192);

@@ -99,13 +99,18 @@ impl Draft {
         self.write(Role::Index, cells.clone(), job, |pieces| {
             for address in matrices {
                 let opener = Opener::new(pieces.catalog, &files, address);
-                let Some(Entry::Matrix { home, index, .. }) = pieces.catalog.entries.get_mut(address) else {
+                let Some(Entry::Matrix { home, index, .. }) =
+                    pieces.catalog.entries.get_mut(address)
+                else {
                     continue;
                 };
                 index.get_or_insert(pieces.position);
                 let mut slabs = Vec::new();
                 for (matrix, ranking) in opener.pieces_as_stored(*home, cells.start)? {
-                    slabs.push((compact::write_transposed(&matrix, &mut pieces.file, job)?, ranking));
+                    slabs.push((
+                        compact::write_transposed(&matrix, &mut pieces.file, job)?,
+                        ranking,
+                    ));
                 }
                 pieces.root.insert(address.clone(), Piece::Index(slabs));
             }

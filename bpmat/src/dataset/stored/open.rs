@@ -126,8 +126,7 @@ impl Opener {
     fn array(&self, ty: Type, shape: Vec<usize>, fragment: Option<usize>) -> Series {
         let this = self.clone();
         Series::deferred(ty.clone(), shape.clone(), move || {
-            let piece = match this.piece(fragment)?
-            {
+            let piece = match this.piece(fragment)? {
                 Some((file, Piece::Array(pages))) => Some(pages.open(file)?),
                 Some(_) => return Err(this.misfit()),
                 _ => None,
@@ -154,13 +153,23 @@ impl Opener {
     }
 
     /// A matrix's pieces from `first_cell` on, with their genes in the order of their rankings.
-    pub fn pieces_as_stored(&self, home: Home, first_cell: usize) -> Result<Vec<(Matrix, Option<RankingAt>)>> {
+    pub fn pieces_as_stored(
+        &self,
+        home: Home,
+        first_cell: usize,
+    ) -> Result<Vec<(Matrix, Option<RankingAt>)>> {
         let piece = |(cells, fragment): (Range<usize>, _)| match self.piece(fragment)? {
-            Some((file, Piece::Matrix(layout, ranking))) => Ok((layout.open(file, None)?, *ranking)),
+            Some((file, Piece::Matrix(layout, ranking))) => {
+                Ok((layout.open(file, None)?, *ranking))
+            }
             Some(_) => Err(self.misfit()),
             None => Ok((Matrix::blank([cells.len(), 0], DType::U8), None)),
         };
-        self.stretches(home)?.into_iter().filter(|(cells, _)| cells.start >= first_cell).map(piece).collect()
+        self.stretches(home)?
+            .into_iter()
+            .filter(|(cells, _)| cells.start >= first_cell)
+            .map(piece)
+            .collect()
     }
 
     fn piece(&self, fragment: Option<usize>) -> Result<Option<(&FragmentReader, &Piece)>> {
@@ -177,19 +186,17 @@ impl Opener {
     ) -> Result<Matrix> {
         check_shape(shape).map_err(|_| self.misfit())?;
         let this = self.clone();
-        Ok(Matrix::deferred(shape, dtype, move || {
-            match this.piece(fragment)? {
-                Some((file, Piece::Matrix(layout, ranking)))
-                    if layout.shape[0] == shape[0] && layout.shape[1] <= shape[1] - first_col =>
-                {
-                    let len = if this.visible.is_some() { shape[1] } else { layout.shape[1] };
-                    let ranking = ranking.map(|at| this.files.ranking(at, len)).transpose()?;
-                    let placement = Placement::at(first_col, layout.shape[1], shape[1]);
-                    Ok(layout.open(file, ranking)?.spread(Axis::Col, &placement))
-                }
-                Some(_) => Err(this.misfit()),
-                _ => Ok(Matrix::blank(shape, dtype)),
+        Ok(Matrix::deferred(shape, dtype, move || match this.piece(fragment)? {
+            Some((file, Piece::Matrix(layout, ranking)))
+                if layout.shape[0] == shape[0] && layout.shape[1] <= shape[1] - first_col =>
+            {
+                let len = if this.visible.is_some() { shape[1] } else { layout.shape[1] };
+                let ranking = ranking.map(|at| this.files.ranking(at, len)).transpose()?;
+                let placement = Placement::at(first_col, layout.shape[1], shape[1]);
+                Ok(layout.open(file, ranking)?.spread(Axis::Col, &placement))
             }
+            Some(_) => Err(this.misfit()),
+            _ => Ok(Matrix::blank(shape, dtype)),
         }))
     }
 
@@ -204,15 +211,22 @@ impl Opener {
 
     /// Each stretch of cells in the index, as a col-major matrix of the genes that users see.
     fn slabs(&self, first: usize, visible: &Placement, dtype: DType) -> Result<Vec<Matrix>> {
-        let (mut slabs, mut orders) = (Vec::new(), HashMap::from([(None, visible.targets.clone())]));
-        for (fragment, _) in self.files.summaries(first).filter(|(_, summary)| summary.role == Role::Index) {
+        let (mut slabs, mut orders) =
+            (Vec::new(), HashMap::from([(None, visible.targets.clone())]));
+        for (fragment, _) in
+            self.files.summaries(first).filter(|(_, summary)| summary.role == Role::Index)
+        {
             let Some((file, Piece::Index(pieces))) = self.piece(Some(fragment))? else { continue };
             for (layouts, ranking) in pieces {
                 if let Some(at) = ranking.filter(|_| !orders.contains_key(ranking)) {
-                    orders.insert(*ranking, self.files.ranking(at, visible.len)?.ranks_of(&visible.targets));
+                    orders.insert(
+                        *ranking,
+                        self.files.ranking(at, visible.len)?.ranks_of(&visible.targets),
+                    );
                 }
                 for layout in layouts.iter().filter(|layout| layout.shape[0] <= visible.len) {
-                    let ([genes, cells], slab) = (layout.shape, layout.open(file, None)?.cast(dtype));
+                    let ([genes, cells], slab) =
+                        (layout.shape, layout.open(file, None)?.cast(dtype));
                     let slab = slab.spread(Axis::Row, &Placement::at(0, genes, visible.len));
                     slabs.push(slab.pick([orders[ranking].clone(), Picks::Range(0..cells)]).t());
                 }

@@ -33,7 +33,8 @@ fn contents(stored: &StoredDataset) -> (u64, Array2<i32>, Vec<String>, Vec<Vec<S
 
 fn prepared() -> (Arc<FaultyStore>, StoredDataset) {
     let (store, first) = (Arc::new(FaultyStore::default()), sample(["shared", "a"], 1));
-    let mut stored = StoredDataset::create_in(store.clone(), &first, vec!["a".into()], &job()).unwrap();
+    let mut stored =
+        StoredDataset::create_in(store.clone(), &first, vec!["a".into()], &job()).unwrap();
     stored.build_gene_index(None, &job()).unwrap();
     append(&mut stored, "b", 2).unwrap();
     (store, stored)
@@ -55,9 +56,11 @@ fn a_failure_at_any_call_leaves_the_old_or_the_new_version() {
         operation(&mut stored).unwrap();
         let new = contents(&stored);
 
-        for (takes_effect, is_crash) in [(false, false), (false, true), (true, false), (true, true)] {
+        for (takes_effect, is_crash) in [(false, false), (false, true), (true, false), (true, true)]
+        {
             for after in 0.. {
-                let ((store, mut stored), fault) = (prepared(), Fault { after, takes_effect, is_crash });
+                let ((store, mut stored), fault) =
+                    (prepared(), Fault { after, takes_effect, is_crash });
                 store.inject(fault);
                 let is_acknowledged = operation(&mut stored).is_ok();
                 let was_reached = store.restart();

@@ -190,7 +190,7 @@ fn array(node: &Node) -> Result<Series> {
     }
 }
 
-/// `owner` says whether they are ordered. 
+/// `owner` says whether they are ordered.
 fn categorical(codes: &Node, categories: &Node, owner: &Node) -> Result<Series> {
     // A nullable list is the only group that can stand there, and the only one that can't recurse.
     let values =

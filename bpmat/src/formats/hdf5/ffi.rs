@@ -78,8 +78,13 @@ impl Stored<'_> {
 /// # Safety
 ///
 /// Where `dtype` has a string, `bytes` must have a pointer to one that ends in NUL.
-pub(super) unsafe fn write(dataset: &Dataset, selection: &Dataspace, dtype: &Datatype, bytes: &[u8]) -> Result<()> {
- let len = selection.selection_size();
+pub(super) unsafe fn write(
+    dataset: &Dataset,
+    selection: &Dataspace,
+    dtype: &Datatype,
+    bytes: &[u8],
+) -> Result<()> {
+    let len = selection.selection_size();
     if len.checked_mul(dtype.size()) != Some(bytes.len()) {
         return Err("the selection is not of the size expected".into());
     }

@@ -103,8 +103,19 @@ impl Output {
 
     /// A dataset that is written through libhdf5, in one piece of the file, and the type of its
     /// elements in memory.
-    fn plain(&self, name: &str, descriptor: &TypeDescriptor, shape: &[usize]) -> Result<(Dataset, Datatype)> {
-        let dataset = self.group.new_dataset_builder().packed(true).empty_as(descriptor).shape(shape).create(name);
+    fn plain(
+        &self,
+        name: &str,
+        descriptor: &TypeDescriptor,
+        shape: &[usize],
+    ) -> Result<(Dataset, Datatype)> {
+        let dataset = self
+            .group
+            .new_dataset_builder()
+            .packed(true)
+            .empty_as(descriptor)
+            .shape(shape)
+            .create(name);
         Ok((self.check(dataset)?, self.check(Datatype::from_descriptor(descriptor))?))
     }
 
@@ -156,7 +167,8 @@ impl Output {
     /// Each row of the dataset is that row of every column, end to end.
     fn write_rows(
         &self,
-        (dataset, dtype): &(Dataset, Datatype), name: &str,
+        (dataset, dtype): &(Dataset, Datatype),
+        name: &str,
         rows: std::ops::Range<usize>,
         columns: &[Column],
     ) -> Result<()> {

@@ -40,7 +40,9 @@ impl<'a> Decoder<'a> {
                 (Datatype::opaque(heap.reference_size()), Some(heap))
             }
             _ => {
-                return Err(node.damaged(format!("holds {kind}, which is neither numbers nor text")));
+                return Err(
+                    node.damaged(format!("holds {kind}, which is neither numbers nor text"))
+                );
             }
         };
         let dtype = field.into_iter().fold(dtype, |dtype, field| ffi::record_of(field, &dtype?));

@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use super::vector::Packed;
 use crate::matrix::batch::Batch;
-use crate::matrix::{Picks, plan};
 use crate::matrix::source::{GRAIN, Source};
+use crate::matrix::{Picks, plan};
 use crate::runtime::{lock, zeroed};
 use crate::{Job, Matrix, Order, Result};
 
@@ -74,7 +74,9 @@ impl Ranking {
     }
 
     pub fn ranks_of(&self, positions: &Picks) -> Picks {
-        Picks::list(positions.positions().map(|position| position as u32).map(self.to_rank()).collect())
+        Picks::list(
+            positions.positions().map(|position| position as u32).map(self.to_rank()).collect(),
+        )
     }
 
     /// Whether the first `len` ranks are those of the first `len` positions.

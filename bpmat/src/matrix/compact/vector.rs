@@ -4,6 +4,7 @@
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Ranking;
+use super::sieve::Sieve;
 use super::values::{self, Coder, Scheme};
 use crate::codec::octets;
 use crate::dtype::with_dtype;
@@ -41,7 +42,12 @@ impl Packed {
         with_dtype!(batch.dtype(), T => self.pack::<T>(batch, first, ranking))
     }
 
-    fn pack<T: Value>(&mut self, batch: &Batch, first: usize, ranking: Option<&Ranking>) -> Result<()> {
+    fn pack<T: Value>(
+        &mut self,
+        batch: &Batch,
+        first: usize,
+        ranking: Option<&Ranking>,
+    ) -> Result<()> {
         let longest = batch.lens().iter().copied().max().unwrap_or(0) as usize;
         let mut scratch = Scratch::<u32>::new(3 * longest)?;
         let mut room = Scratch::<u8>::new(octets::room_for(longest))?;
@@ -61,7 +67,9 @@ impl Packed {
                     stored = ranks;
                 }
                 if scheme == Scheme::Plain {
-                    codes.iter().for_each(|&code| list.extend(bytemuck::bytes_of(&values[code as usize - 1])));
+                    codes.iter().for_each(|&code| {
+                        list.extend(bytemuck::bytes_of(&values[code as usize - 1]))
+                    });
                     codes.fill(1);
                 }
                 let packed = octets::pack(stored, codes, &mut room);
@@ -133,7 +141,7 @@ impl<'a> Checked<'a> {
 pub(super) struct Decoder<'a> {
     minor: usize,
     ranking: Option<&'a Ranking>,
-    subset: Option<&'a Subset>,
+    sieve: Option<Sieve<'a>>,
     arranger: Arranger,
     scratch: Scratch<u32>,
 }
@@ -145,7 +153,8 @@ impl<'a> Decoder<'a> {
         subset: Option<&'a Subset>,
     ) -> Result<Self> {
         let arranger = Arranger::new(subset.map_or(minor, Subset::len));
-        Ok(Self { minor, ranking, subset, arranger, scratch: Scratch::new(1 << 14)? })
+        let sieve = subset.map(|subset| Sieve::new(subset, ranking, minor)).transpose()?;
+        Ok(Self { minor, ranking, sieve, arranger, scratch: Scratch::new(1 << 14)? })
     }
 
     /// Puts the vector's entries after the first `start` of `out`. Returns their number, unless
@@ -161,9 +170,11 @@ impl<'a> Decoder<'a> {
             self.scratch = Scratch::new(4 * len)?;
         }
         let ([stored, codes], dtype) = (lists(&mut self.scratch, len), out.dtype);
-        let is_in_place = self.ranking.is_none() && self.subset.is_none();
+        let is_in_place = self.ranking.is_none() && self.sieve.is_none();
         let indices = if is_in_place { out.entries(start, len)?.0 } else { &mut *stored };
-        if octets::unpack(entries, indices, codes) != Some(entry_bytes) || !is_canonical(indices, self.minor) {
+        if octets::unpack(entries, indices, codes) != Some(entry_bytes)
+            || !is_canonical(indices, self.minor)
+        {
             return Ok(None);
         }
         if scheme == Scheme::Plain {
@@ -173,15 +184,14 @@ impl<'a> Decoder<'a> {
             }
             values::number(codes);
         }
-        let len = match (self.subset, self.ranking) {
-            (None, _) => len,
-            (Some(subset), None) => subset.keep(stored, codes, |index| index),
-            (Some(subset), Some(ranking)) => subset.keep(stored, codes, ranking.to_position()),
-        };
-        let ((indices, values), stored, codes) = (out.entries(start, len)?, &mut stored[..len], &mut codes[..len]);
-        match (self.subset, self.ranking) {
+        let len = self.sieve.as_ref().map_or(len, |sieve| sieve.keep(stored, codes));
+        let ((indices, values), stored, codes) =
+            (out.entries(start, len)?, &mut stored[..len], &mut codes[..len]);
+        match (&self.sieve, self.ranking) {
             (None, None) => {}
-            (None, Some(ranking)) => self.arranger.arrange(stored, codes, ranking.to_position(), indices)?,
+            (None, Some(ranking)) => {
+                self.arranger.arrange(stored, codes, ranking.to_position(), indices)?
+            }
             (Some(_), None) => indices.copy_from_slice(stored),
             (Some(_), Some(_)) => self.arranger.arrange(stored, codes, |index| index, indices)?,
         }

@@ -43,7 +43,8 @@ pub(crate) fn write_transposed(
     job.run("indexing", rows as u64, plan::spans(source, 0..rows, slab), |number, span| {
         let ticket = slabs.ticket(number);
         let mut packed = Packed::for_entries(span.capacity);
-        Batch::read(source, &span)?.for_each_transposed(cols, |band, first| packed.extend(band, first, None))?;
+        Batch::read(source, &span)?
+            .for_each_transposed(cols, |band, first| packed.extend(band, first, None))?;
         ticket.pass(|(file, layouts)| {
             let mut writer = Writer::new(file, span.vectors.len(), matrix.dtype);
             writer.push(&packed)?;

@@ -4,11 +4,11 @@
 use std::sync::{Arc, OnceLock};
 
 use crate::Result;
+use crate::matrix::SharedSource;
 use crate::matrix::batch::{Batch, Slots};
 use crate::matrix::selection::Picks;
 use crate::matrix::source::{Info, Run, Source, count_vectors};
 use crate::matrix::subset::Subset;
-use crate::matrix::SharedSource;
 use crate::runtime::cached;
 
 /// Each slab has a vector for each minor position of `inner`, and together they cover its vectors.
