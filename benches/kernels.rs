@@ -4,6 +4,7 @@ use std::hint::black_box;
 
 use bpmat::bpcells::{Directory, WriteOptions};
 use bpmat::codec::bp128::{self, BLOCK, Block, MAX_BYTES, Transform};
+use bpmat::dataset::{Dataset, StoredDataset};
 use bpmat::{Job, Matrix, Order, Selection};
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 
@@ -54,6 +55,10 @@ fn slices(criterion: &mut Criterion) {
     let stored =
         Directory::write(&plain, dir.path().join("m"), WriteOptions::default(), &job).unwrap();
 
+    let data = Dataset::from_matrix(plain.clone()).unwrap();
+    let mut dataset = StoredDataset::create(&data, dir.path().join("d"), false, &job).unwrap();
+    dataset.build_gene_index(None, &job).unwrap();
+
     let mut random = |count, len| (0..count).map(|_| rng.usize(..len)).collect::<Selection>();
     let cases = [
         ("1 cell", random(1, CELLS), (..).into()),
@@ -62,8 +67,11 @@ fn slices(criterion: &mut Criterion) {
     ];
     for (name, rows, cols) in cases {
         let read = |matrix: &Matrix| matrix.select(rows.clone(), cols.clone())?.read::<u32>(&job);
-        assert_eq!(read(stored.matrix()).unwrap(), read(&plain).unwrap());
-        criterion.bench_function(name, |bench| bench.iter(|| read(stored.matrix())));
+        for (layout, matrix) in [("bpcells", stored.matrix()), ("compact", dataset.x().unwrap())] {
+            assert_eq!(read(matrix).unwrap(), read(&plain).unwrap());
+            criterion
+                .bench_function(&format!("{layout}, {name}"), |bench| bench.iter(|| read(matrix)));
+        }
     }
 }
 

@@ -4,6 +4,7 @@ import copy
 import multiprocessing
 import os
 import pickle
+import runpy
 import shutil
 from datetime import timedelta
 from pathlib import Path
@@ -405,3 +406,53 @@ def test_any_damaged_byte_is_an_error_or_harmless():
                 assert_same(gene, data.X[:, 3])
             assert file.name in message
         file.write_bytes(sound)
+
+
+def test_a_dataset_of_format_1_opens():
+    samples = runpy.run_path(FIXTURES / "make_stores.py")["dataset_samples"]()
+    parts = dict(zip(["first", "second", "third"], samples, strict=True))
+    ds = bpmat.open(FIXTURES / "format-1" / "dataset")
+    ds.verify()
+    expected = anndata.concat(parts, join="outer", label="sample", pairwise=True)
+    expected = expected[:, [f"g{i}" for i in range(5, 306)]].copy()
+    expected.obs["late"] = np.arange(len(expected))
+    found = ds.to_anndata()
+    for name in ("X", "obs", "obsm", "obsp", "layers"):
+        assert_equal(getattr(found, name), getattr(expected, name), name)
+    assert_same(ds.X[:, "g7"], expected[:, "g7"].X)
+    assert (ds.var.number.tolist(), ds.uns) == (
+        list(range(5, 306)),
+        {"note": {"a": "é", "b": None}},
+    )
+    assert bpmat.open(ds.path, version=0).shape == (93, 310)
+
+
+def test_assigning_to_a_part_is_refused(ds):
+    for name in ("X", "obs", "var_names", "uns", "layers"):
+        with pytest.raises(AttributeError):
+            setattr(ds, name, None)
+
+
+@pytest.mark.parametrize(
+    ("place", "value", "message"),
+    [("X/indptr", 0, "ends at 0, but there are"), ("obs/kind/categories", "a", "repeated")],
+)
+def test_damage_that_anndata_would_pass_on_is_an_error(place, value, message):
+    with h5py.File(
+        save(sample("ab", obs={"kind": pd.Categorical(list("abab"))}), "in.h5ad"), "a"
+    ) as file:
+        file[place][:] = value
+    with pytest.raises(bpmat.FormatError, match=f"in.h5ad.*{message}"):
+        bpmat.convert("in.h5ad", "d.bpmat")
+
+
+def test_pandas_other_kinds_of_column():
+    arrow = {
+        "flag": pd.array([True, None] * 2, "bool[pyarrow]"),
+        "n": pd.array([1, 2] * 2, "int8[pyarrow]"),
+    }
+    ds = bpmat.convert(sample("ab", obs={**arrow, "object": [True, None] * 2}), "d.bpmat")
+    assert ds.obs.dtypes.tolist() == ["boolean", "Int8", "boolean"]
+    for odd in (pd.cut([1, 2, 3, 4], 2), [1, "a", None, 2.5], pd.date_range("2020", periods=4)):
+        with pytest.raises(ValueError, match="obs/odd can't be carried over: it holds"):
+            bpmat.convert(sample("ab", obs={"odd": odd}), "e.bpmat")

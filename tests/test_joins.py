@@ -81,15 +81,14 @@ def test_joins_agree_with_anndata(tmp_path_factory, join, given, how):
         assert_same(found.X, expected.X)
         assert_same(ds.X[:, "shared"], expected[:, "shared"].X)
         assert_same(found.obsp["graph"], expected.obsp["graph"])
-        assert (sorted(found.layers), sorted(found.obsm)) == (
-            sorted(expected.layers),
-            sorted(expected.obsm),
-        )
+        if join is by_concat or how == "outer":
+            for name in ("obs", "obsm", "layers"):
+                assert sorted(getattr(found, name)) == sorted(getattr(expected, name))
         for name in expected.layers:
             assert_same(found.layers[name], np.nan_to_num(dense(expected.layers[name])))
         for name in expected.obsm:
             assert_equal(found.obsm[name], np.asarray(expected.obsm[name]))
-        assert {k: as_objects(v) for k, v in found.obs.items()} == {
+        assert {k: as_objects(v) for k, v in found.obs[list(expected.obs)].items()} == {
             k: as_objects(v) for k, v in expected.obs.items()
         }
         assert found.var.upper.tolist() == found.var_names.str.upper().tolist()
@@ -140,7 +139,8 @@ def test_what_only_some_samples_have_is_missing_elsewhere(join):
         assert (np.isnan(ds.obsm["xy"]).sum(), np.isnan(ds.obsm["wide"]).sum()) == (8, 4)
         assert ds.obsm["frame"].index.equals(ds.obs_names)
         assert (ds.raw.shape, ds.raw.X.nnz) == ((8, 3), a.raw.X.nnz)
-    inner = join({"a": a, "b": b}, "inner.bpmat", join="inner")
+    assert_equal(by_appends({"b": b, "a": a}, "kept.bpmat", join="inner").obs, ds.obs)
+    inner = by_concat({"a": a, "b": b}, "inner.bpmat", join="inner")
     assert (list(inner.obs), list(inner.obsm), inner.raw) == (["sample"], ["wide"], None)
 
 
@@ -257,7 +257,7 @@ def test_a_sample_keeps_its_own_labels():
     pooled = sample("ab", obs={"sample": ["p1", "p2"] * 2})
     ds = bpmat.concat([pooled, sample("ab")], "d.bpmat")
     assert ds.obs["sample"].tolist() == ["p1", "p2"] * 2 + ["1"] * 4
-    with pytest.raises(ValueError, match='"p1" of .* is already in'):
+    with pytest.raises(ValueError, match=r'"p1" of .* is already in'):
         ds.append(pooled)
     with pytest.raises(ValueError, match='its own obs/sample, which "x" would replace'):
         ds.append(pooled, "x")
@@ -315,3 +315,94 @@ def test_racing_appends_all_land():
     assert len(os.listdir("d.bpmat/fragments")) == len(ds.fragments) == 14
     for key, part in parts.items():
         assert_same(ds.X[ds.obs["sample"] == key, part.var_names], part.X)
+
+
+@pytest.mark.parametrize("how", ["outer", "inner"])
+def test_a_dataset_keeps_its_own_annotations_when_a_sample_disagrees(how):
+    ds = bpmat.convert(sample("ABC", var={"n": [1, 2, 3]}, uns={"x": 1}), "d.bpmat")
+    ds.append(sample("AB", var={"n": [5, 6]}, uns={"x": 2}), "b", join=how)
+    ds.append(sample("AD", var={"n": [1, 9]}, uns={"x": 3}), "c", join=how)
+    found = bpmat.open("d.bpmat")
+    expected = {"n": [1, 2, 3, None], "n-b": [5, 6, None, None], "n-c": [1, None, None, 9]}
+    genes = 4 if how == "outer" else 1
+    assert {k: as_objects(v) for k, v in found.var.items()} == {
+        k: v[:genes] for k, v in expected.items()
+    }
+    assert found.uns == {"x": 1, "x-b": 2, "x-c": 3}
+
+
+def test_genes_that_lack_an_id_go_by_their_names(join):
+    a, b = (sample(["A", tag], var={"id": ["1", None]}) for tag in ("GFP", "RFP"))
+    assert join({"a": a, "b": b}, on="id").var_names.tolist() == ["A", "GFP", "RFP"]
+
+
+def test_nan_stays_missing_beside_nullable_numbers(join):
+    a, b = (
+        sample("ab", obs={"n": [0.5, np.nan] * 2}),
+        sample("ab", obs={"n": pd.array([1, None] * 2)}),
+    )
+    assert as_objects(join({"a": a, "b": b}).obs.n) == [0.5, None] * 2 + [1, None] * 2
+
+
+def test_a_join_that_would_lose_x_or_every_gene_is_refused(join):
+    layered = sample("ab")
+    layered.layers["counts"], layered.X = layered.X, None
+    with pytest.raises(ValueError, match="has no X, but"):
+        join({"a": sample("ab"), "b": layered}, join="inner")
+    with pytest.raises(ValueError, match="only 0 "):
+        join(
+            {"a": sample("ABCD"), "b": sample("ABEF"), "c": sample("CDEF")}, "b.bpmat", join="inner"
+        )
+
+
+def test_new_genes_never_round_a_table_of_old_ones():
+    ds = bpmat.convert(sample("ab", varm={"big": np.full((2, 2), 2**60 + 1)}), "d.bpmat")
+    with pytest.raises(ValueError, match=r"varm/big.*cannot hold"):
+        ds.append(sample("ac"), "c")
+
+
+def test_a_filtered_dataset_remembers_how_it_was_joined():
+    for name in ("s1", "s2"):
+        Path(name).mkdir()
+        save(sample("ab", var={"id": ["1", "2"]}), f"{name}/x.h5ad")
+    ds = bpmat.convert(
+        bpmat.concat(["s1/x.h5ad", "s2/x.h5ad"], "all.bpmat", on="id")[1:], "some.bpmat"
+    )
+    with pytest.raises(ValueError, match="is already in"):
+        ds.append("s2/x.h5ad")
+    ds.append(sample("xy", var={"id": ["2", "1"]}), "s3")
+    assert ds.shape == (11, 2)
+
+
+def test_renamed_samples_are_not_said_to_have_measured_everything():
+    ds = bpmat.concat({"a": sample("ABC"), "b": sample("ABD")}, "d.bpmat")
+    ds.update(obs=ds.obs.assign(sample=ds.obs["sample"].str.upper()))
+    ds.append(sample("AB"), "a2")
+    assert list(ds.varm["measured"]) == ["a", "b", "a2"]
+    with pytest.raises(ValueError, match="is already in"):
+        ds.append(sample("AB"), "A")
+
+
+def test_a_retried_append_from_memory_is_refused():
+    ds = bpmat.convert(sample("ab"), "d.bpmat")
+    ds.append(sample("ab", seed=1))
+    ds.append(sample("ab", seed=2))
+    with pytest.raises(ValueError, match="is already in"):
+        ds.append(sample("ab", seed=1))
+
+
+def test_keys_follow_links_no_further_than_they_were_typed():
+    for name in ("donor1", "donor2"):
+        Path(f"{name}.h5ad").symlink_to(save(sample("ab", 1), f"{hash(name)}.h5ad"))
+    ds = bpmat.concat(["donor1.h5ad", "donor2.h5ad"], "d.bpmat")
+    assert ds.obs["sample"].tolist() == ["donor1", "donor2"]
+
+
+@pytest.mark.parametrize("first", ["blank", "text", "kinds"])
+def test_text_and_columns_with_no_values_join_with_categories(join, first):
+    columns = {"blank": [np.nan] * 2, "text": ["t", None], "kinds": pd.Categorical(["k", "t"])}
+    columns = {first: columns[first], **columns}
+    ds = join({key: sample("ab", 2, obs={"x": column}) for key, column in columns.items()})
+    assert ds.obs.x.dtype == "category"
+    assert as_objects(ds.obs.x) == [value for c in columns.values() for value in as_objects(c)]
+    assert len(ds[ds.obs.x.astype("string") == "t"]) == 2

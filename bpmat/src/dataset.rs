@@ -149,6 +149,11 @@ impl Dataset {
         Self { origin: Some(path.into()), joined: self.joined.clone(), ..found }
     }
 
+    /// Has keys made from the path as the user gave it, and not from where its links lead.
+    pub(crate) fn known_as(self, path: &Path) -> Self {
+        Self { origin: std::path::absolute(path).ok().or(self.origin.clone()), ..self }
+    }
+
     /// The numbers of cells and genes.
     pub fn shape(&self) -> [usize; 2] {
         [self.len(Dim::Obs), self.len(Dim::Var)]
@@ -255,7 +260,8 @@ impl Dataset {
         });
         match &picks[Dim::Obs as usize] {
             Some(cells) if !cells.is_all_of(self.len(Dim::Obs)) => {
-                Self::assemble(root, self.inputs.clone())
+                let joined = self.joined.as_ref().map(|joined| joined.without_keys().into());
+                Self { joined, ..Self::assemble(root, self.inputs.clone()) }
             }
             _ => self.with_root(root),
         }
@@ -296,9 +302,7 @@ impl Dataset {
                 None => {}
             }
         }
-        let mut rest = self.with_root(root);
-        rest.joined.take_if(|joined| rest.root.get(&["obs", &joined.label]).is_none());
-        Ok(rest)
+        Ok(self.with_root(root))
     }
 
     /// The same cells with `raw`'s matrix and genes, and nothing that lies along the other genes.
@@ -329,11 +333,11 @@ impl Dataset {
             Part::Unsupported(why) => Some((address, why.clone())),
             _ => None,
         });
-        self.refuse(faults.collect())
+        Self::refuse(faults.collect()).map_err(|cause| self.fault(cause))
     }
 
     /// Fails if there are any parts that can't be carried over, each with its reason.
-    pub(crate) fn refuse(&self, faults: Vec<(Vec<String>, String)>) -> Result<()> {
+    pub(crate) fn refuse(faults: Vec<(Vec<String>, String)>) -> Result<(), String> {
         if faults.is_empty() {
             return Ok(());
         }
@@ -342,7 +346,7 @@ impl Dataset {
             .map(|(address, why)| format!("{} can't be carried over: {why}", address.join("/")))
             .collect();
         let advice = how_to_exclude(faults.iter().map(|(address, _)| &address[..]));
-        Err(self.fault(format!("{}. {advice}", causes.join(". "))))
+        Err(format!("{}. {advice}", causes.join(". ")))
     }
 
     /// An error that blames its file, if it has just one.
@@ -367,10 +371,7 @@ fn names_of(root: &Group) -> [Option<Names>; 3] {
 /// Names can only be read from their start, so they are read once and kept.
 fn names_as_series(names: Option<Names>, len: usize) -> Series {
     let Some(names) = names else {
-        let number = |rows: std::ops::Range<usize>| {
-            Ok(Column::from_strings(rows.map(|row| row.to_string())))
-        };
-        return Series::paged(vec![len], Kind::Text.into(), 64, number);
+        return Series::paged(vec![len], Kind::Text.into(), 64, |rows| Ok(Column::positions(rows)));
     };
     Series::deferred(Kind::Text.into(), vec![len], move || {
         Ok(Column::from_strings(names.to_vec()?).into())

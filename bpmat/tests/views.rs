@@ -1,6 +1,7 @@
 //! Lazy views, nested at random, against a dense array.
 
 use bpmat::bpcells::{Directory, WriteOptions};
+use bpmat::dataset::{Dataset, StoredDataset};
 use bpmat::{Axis, DType, Job, Matrix, Names, Order, Selection};
 use ndarray::{Array2, concatenate};
 use proptest::prelude::*;
@@ -11,6 +12,8 @@ enum Step {
     Transpose,
     Reorder,
     Store,
+    /// Stores it in the compact layout, perhaps with a gene index.
+    Compact(bool),
     Cast,
     /// Positions, taken modulo the length of the axis.
     Pick(Axis, Vec<usize>, bool),
@@ -27,6 +30,7 @@ fn steps() -> impl Strategy<Value = Step> {
         Just(Step::Transpose),
         Just(Step::Reorder),
         Just(Step::Store),
+        any::<bool>().prop_map(Step::Compact),
         Just(Step::Cast),
         (axis(), positions, any::<bool>()).prop_map(|(a, p, sorted)| Step::Pick(a, p, sorted)),
         (axis(), 0..40usize).prop_map(|(axis, count)| Step::Skip(axis, count)),
@@ -92,6 +96,14 @@ proptest! {
                     let path = dir.path().join(i.to_string());
                     let stored = Directory::write(&matrix, path, WriteOptions::default(), &job);
                     stored.unwrap().matrix().clone()
+                }
+                Step::Compact(is_indexed) => {
+                    let (data, path) = (Dataset::from_matrix(matrix).unwrap(), dir.path().join(i.to_string()));
+                    let mut stored = StoredDataset::create(&data, path, false, &job).unwrap();
+                    if is_indexed {
+                        stored.build_gene_index(None, &job).unwrap();
+                    }
+                    stored.x().unwrap().clone()
                 }
                 Step::Stack(axis) => {
                     model = concatenate(along(axis), &[model.view(), model.view()]).unwrap();

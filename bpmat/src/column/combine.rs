@@ -18,6 +18,11 @@ impl Column {
         Self { kind: Kind::Text, ..Self::from_byte_strings(strings.into_iter().map(Bytes)) }
     }
 
+    /// Numbers as text.
+    pub(crate) fn positions(range: Range<usize>) -> Self {
+        Self::from_strings(range.map(|position| position.to_string()))
+    }
+
     /// Stand-ins for `len` values: missing if `nullable`, and else NaN, zero or empty.
     pub(crate) fn blank(kind: &Kind, nullable: bool, len: usize) -> Result<Self> {
         let mut blank = Self::unset(kind, nullable, len)?;

@@ -3,13 +3,12 @@
 //! All of it is written for cells. Genes are joined by transposing the samples first.
 
 mod align;
+mod guards;
 mod keys;
 mod label;
 mod merge;
 mod stack;
 mod transpose;
-
-use std::sync::Arc;
 
 use align::Genes;
 pub(super) use keys::{KeyRule, steps_of};
@@ -26,7 +25,7 @@ pub enum Join {
     /// They are kept, and are zero or missing for the other samples.
     #[default]
     Outer,
-    /// They are left out.
+    /// They are left out. An append leaves out only genes.
     Inner,
 }
 
@@ -67,7 +66,8 @@ pub struct Sample {
     /// Its cells.
     pub data: Dataset,
     /// What the label column calls them. By default, the part of its path that tells it from the
-    /// others, or else its position. A sample that has that column already keeps its own values.
+    /// others, or else its position in a `concat`
+    /// and a hash of its cells in an append. A sample that has that column already keeps its own values.
     pub key: Option<String>,
     /// Columns to add to `obs`, each with one value for all its cells.
     pub columns: Vec<(String, String)>,
@@ -92,9 +92,16 @@ pub(super) struct Joined {
     pub label: String,
     pub on: Option<String>,
     pub index_unique: Option<String>,
-    /// The values of the label column.
-    pub keys: Vec<String>,
+    /// The values of the label column, unless they have to be counted again.
+    pub keys: Option<Vec<String>>,
     pub rule: KeyRule,
+}
+
+impl Joined {
+    /// For after the label column has changed, or lost cells.
+    pub fn without_keys(&self) -> Self {
+        Self { keys: None, ..self.clone() }
+    }
 }
 
 /// A lazy dataset with the cells (`Axis::Row`), or the genes, of each sample in turn.
@@ -119,7 +126,7 @@ fn concat_rows(
     let mut root = plan.stack(&plan.inputs)?;
     graft(&mut root, plan.merge(false, job)?);
     let inputs = samples.iter().flat_map(|sample| sample.data.inputs.iter().cloned()).collect();
-    Ok(Dataset { joined: plan.joined.map(Arc::new), ..Dataset::assemble(root, inputs) })
+    Ok(Dataset { joined: Some(plan.joined.into()), ..Dataset::assemble(root, inputs) })
 }
 
 /// Adds the members of `other`, at any depth.
@@ -154,9 +161,10 @@ pub(super) type Base<'a> = (&'a Dataset, &'a [String]);
 /// Samples that are labelled, checked and aligned.
 pub(super) struct Plan {
     pub inputs: Vec<Input>,
-    pub joined: Option<Joined>,
+    pub joined: Joined,
     /// Along each of [`Dim::GENES`].
     genes: [Option<Genes>; 2],
+    /// For the annotations of cells.
     join: Join,
     words: Words,
 }
@@ -170,8 +178,10 @@ pub(super) struct Input {
     placements: [Option<Placement>; 3],
     /// The samples in it.
     keys: Vec<String>,
-    /// What tells its annotations from others of the same name. A base's need nothing.
-    suffix: Option<String>,
+    /// What tells its annotations from others of the same name.
+    suffix: String,
+    /// It is the dataset that is appended to, whose annotations keep their names.
+    is_base: bool,
     /// What errors call it.
     pub name: String,
 }
@@ -189,17 +199,27 @@ impl Plan {
         }
         samples.iter().try_for_each(|sample| sample.data.check())?;
         let (mut inputs, joined) = label::label(base, samples, options, words)?;
-        let on = joined.as_ref().map_or(options.on.as_deref(), |joined| joined.on.as_deref());
+        let on = joined.on.as_deref();
+        // An append never takes annotations away, so there an inner join is of the genes alone.
+        let join = if base.is_some() { Join::Outer } else { options.join };
+        if join == Join::Inner
+            && inputs.iter().any(|input| input.data.root().get(&["raw"]).is_none())
+        {
+            for input in &mut inputs {
+                input.data = input.data.without(&["raw"], false)?;
+            }
+        }
         let aligner = align::Aligner { on, join: options.join, force: options.force, words, job };
         let genes =
             [aligner.align(&mut inputs, Dim::Var)?, aligner.align(&mut inputs, Dim::RawVar)?];
         if !options.force {
-            refuse_mixed_values(&inputs, job)?;
+            guards::refuse_missing_x(&inputs)?;
+            guards::refuse_mixed_values(&inputs, job)?;
         }
         for input in inputs.iter_mut().filter(|input| input.kept.iter().any(Option::is_some)) {
             input.data = input.data.pick(&input.kept);
         }
-        Ok(Self { inputs, joined, genes, join: options.join, words })
+        Ok(Self { inputs, joined, genes, join, words })
     }
 
     /// The number of genes along an axis, if the result has it.
@@ -209,8 +229,7 @@ impl Plan {
 
     /// All that lies along the cells of some of the inputs.
     pub fn stack(&self, inputs: &[Input]) -> Result<Group> {
-        let trees =
-            inputs.iter().map(|input| input.along_cells(self)).collect::<Result<Vec<_>>>()?;
+        let trees = inputs.iter().map(|input| input.along_cells()).collect::<Result<Vec<_>>>()?;
         let parts = inputs
             .iter()
             .zip(&trees)
@@ -229,10 +248,9 @@ impl Input {
     }
 
     /// Its parts that have a row for each cell, with their genes in place.
-    fn along_cells(&self, plan: &Plan) -> Result<Group> {
+    fn along_cells(&self) -> Result<Group> {
         let mut tree = Group::default();
-        for (address, part) in
-            tops(self.data.root(), plan).filter(|(address, _)| is_along_cells(address))
+        for (address, part) in tops(self.data.root()).filter(|(address, _)| is_along_cells(address))
         {
             graft(
                 &mut tree,
@@ -247,12 +265,9 @@ pub(super) fn is_along_cells(address: &[String]) -> bool {
     axes(address)[0] == Some(Dim::Obs)
 }
 
-/// The members of the root, with those of `raw` in its place if the result has one.
-fn tops<'a>(
-    root: &'a Group,
-    plan: &Plan,
-) -> impl Iterator<Item = (Vec<String>, &'a Part)> + use<'a> {
-    let raw = root.get(&["raw"]).and_then(Part::group).filter(|_| plan.len(Dim::RawVar).is_some());
+/// The members of the root, with those of `raw` in its place.
+fn tops(root: &Group) -> impl Iterator<Item = (Vec<String>, &Part)> {
+    let raw = root.get(&["raw"]).and_then(Part::group);
     let raw = raw
         .into_iter()
         .flat_map(|raw| &raw.members)
@@ -271,38 +286,4 @@ fn nest(address: &[impl AsRef<str>], part: Part) -> Group {
         _ => nest(&address[1..], part).into(),
     };
     Group::default().with(address[0].as_ref(), inner)
-}
-
-/// Counts beside normalised values make a matrix that no analysis can use.
-fn refuse_mixed_values(inputs: &[Input], job: &Job) -> Result<()> {
-    let judge = |input: &Input| {
-        let (mut verdicts, job) = (Vec::new(), Job::new().with_threads(1));
-        for (address, part) in input.data.root().walk() {
-            if let (Some(matrix), [Some(Dim::Obs), Some(Dim::Var | Dim::RawVar)]) =
-                (part.matrix(), axes(&address))
-            {
-                verdicts.extend(matrix.seems_whole(&job)?.map(|is_whole| (address, is_whole)));
-            }
-        }
-        Ok((verdicts, 1))
-    };
-    let verdicts =
-        job.map("checking samples", inputs.len() as u64, inputs.iter().map(Ok), judge)?;
-    let mut first = std::collections::HashMap::new();
-    for (input, verdicts) in inputs.iter().zip(&verdicts) {
-        for (address, is_whole) in verdicts {
-            let (other, was_whole) = *first.entry(address).or_insert((input, is_whole));
-            if is_whole != was_whole {
-                let (counts, fractions) = if *is_whole { (input, other) } else { (other, input) };
-                return Err(Error::Invalid(format!(
-                    "{} holds counts in {}, but fractions in {}, as if it were normalised. Name the \
-                     layer that has the counts with layer= or --layer, or go ahead with force=True or --force",
-                    address.join("/"),
-                    counts.name,
-                    fractions.name
-                )));
-            }
-        }
-    }
-    Ok(())
 }

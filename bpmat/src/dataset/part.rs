@@ -180,7 +180,9 @@ impl Part {
                 if (a.shape(), a.dtype()) == (b.shape(), b.dtype()) =>
             {
                 crate::dtype::with_dtype!(a.dtype(), T => {
-                    Ok(a.read::<T>(job)? == b.with_order(a.order()).read::<T>(job)?)
+                    let (a, b) = (a.read::<T>(job)?, b.with_order(a.order()).read::<T>(job)?);
+                    let [bits, others] = [&a.values, &b.values].map(|values| bytemuck::cast_slice::<T, u8>(values));
+                    Ok((a.offsets, a.indices, bits) == (b.offsets, b.indices, others))
                 })
             }
             (Self::Group(a), Self::Group(b))

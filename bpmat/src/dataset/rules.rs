@@ -90,7 +90,7 @@ pub(crate) fn is_repeated_index(address: &Address) -> bool {
 
 /// Whether an address is in a frame named [`MEASURED`], where a gap means false.
 pub(crate) fn is_measured(address: &Address) -> bool {
-    matches!(place_of(address), (Place::Embeddings(Dim::Var), 2))
+    matches!(place_of(address), (Place::Embeddings(Dim::Var | Dim::RawVar), 2))
         && address[address.len() - 2] == MEASURED
 }
 

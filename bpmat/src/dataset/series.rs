@@ -4,6 +4,7 @@
 mod convert;
 mod view;
 
+use std::collections::HashSet;
 use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
@@ -143,9 +144,21 @@ impl Series {
                 "the codes of categories are {self}, not a list of integers"
             )));
         }
+        let (blame, also_blame) = {
+            let blame = Arc::new(blame);
+            (blame.clone(), blame)
+        };
         let categories = Memo::new(move || {
             let Categories { values, ordered } = load()?;
-            let kind = values.kind().clone();
+            let (kind, mut seen) = (values.kind().clone(), HashSet::new());
+            if let Some(odd) = (0..values.len())
+                .find(|&i| values.is_blank(i) || !seen.insert(values.value_bytes(i)))
+            {
+                return Err(also_blame(format!(
+                    "the category {:?} is missing or repeated",
+                    values.label(odd)
+                )));
+            }
             Ok(Categories { values: values.conform("a category", &kind, false)?, ordered })
         });
         let ty = Type { categorical: true, ..kind.into() };

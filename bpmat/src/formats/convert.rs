@@ -66,7 +66,10 @@ pub struct ReadOptions {
 
 /// Opens a dataset, an h5ad file or a BPCells directory. Nothing is read in bulk.
 pub fn open(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Dataset> {
-    let path = path.as_ref();
+    open_any(path.as_ref(), options).map(|data| data.known_as(path.as_ref()))
+}
+
+fn open_any(path: &Path, options: &ReadOptions) -> Result<Dataset> {
     #[cfg(feature = "hdf5")]
     if !path.is_dir() {
         return h5ad::open(path, options.group.as_deref());

@@ -86,7 +86,7 @@ impl Names {
     }
 
     /// Lets two lists be compared without holding either.
-    pub(super) fn digest(&self) -> Result<u64> {
+    pub(crate) fn digest(&self) -> Result<u64> {
         let mut digest = 0;
         self.enumerate(|_, name| digest = xxh3_64_with_seed(name.as_bytes(), digest))?;
         Ok(digest)

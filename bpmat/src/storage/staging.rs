@@ -28,6 +28,12 @@ pub(crate) struct Staging {
 impl Staging {
     /// Claims `target`, and makes its parents.
     pub fn begin(target: &Path) -> Result<Self> {
+        if target.to_string_lossy().contains("://") {
+            return Err(Error::Invalid(format!(
+                "{}: only a path can be written, not a URL",
+                target.display()
+            )));
+        }
         let target = resolve(target).at(target)?;
         let (Some(parent), Some(name)) = (target.parent(), target.file_name()) else {
             return Err(Error::Invalid(format!("cannot write to {}", target.display())));

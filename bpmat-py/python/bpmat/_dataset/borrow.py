@@ -35,7 +35,7 @@ def part(value: Any, address: tuple[str, ...] = ()) -> Part:
     """The part that is to stand at `address`. What has no such form is marked as unsupported."""
     try:
         return _part(value, address)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError, NotImplementedError) as error:
         return Part.unsupported(str(error))
 
 
@@ -54,7 +54,9 @@ def _part(value: Any, address: tuple[str, ...]) -> Part:
         return _frame(value, address)
     if isinstance(value, Mapping):
         return _group("map", list(value.items()), address)
-    if isinstance(value, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
+    if isinstance(value, pd.Series):
+        raise TypeError("it is a Series, whose index would be lost; use to_frame() or to_numpy()")
+    if isinstance(value, pd.Index | pd.api.extensions.ExtensionArray):
         return _column(value)
     array = _as_array(value)
     if array.dtype.names and array.ndim == 1:
@@ -87,10 +89,13 @@ def _group(
 
 
 def _frame(frame: pd.DataFrame, address: tuple[str, ...]) -> Part:
-    return _group("frame", [(INDEX, frame.index), *frame.items()], address, frame.index.name)
+    columns = [(name, column.array) for name, column in frame.items()]
+    return _group("frame", [(INDEX, frame.index), *columns], address, frame.index.name)
 
 
 def _column(column: Any) -> Part:
+    if isinstance(column, pd.arrays.NumpyExtensionArray) and not hasattr(column.dtype, "storage"):
+        column = np.asarray(column)
     dtype = column.dtype
     if isinstance(dtype, pd.CategoricalDtype):
         codes = _array(pd.Categorical(column).codes, None)
@@ -101,7 +106,15 @@ def _column(column: Any) -> Part:
         return _column(pd.array(np.asarray(column)))
     missing = np.asarray(pd.isna(column))
     if dtype.kind in "biuf" and hasattr(dtype, "numpy_dtype"):
-        return _array(column.to_numpy(dtype.numpy_dtype, na_value=0), missing)
+        return _array(
+            column.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type()), missing
+        )
+    if (found := pd.api.types.infer_dtype(np.asarray(column, object)[~missing])) not in (
+        "string",
+        "bytes",
+        "empty",
+    ):
+        raise TypeError(f"it holds {found} values of the type {dtype}")
     # pandas' own kind of string is nullable, and its default from version 3 on only if need be.
     is_nullable = missing.any() or getattr(dtype, "na_value", None) is pd.NA
     values = np.where(missing, "", np.asarray(column, object))

@@ -10,7 +10,7 @@ import pandas as pd
 
 from bpmat import _bpmat, _index
 from bpmat._dataset import borrow, display, read, sources
-from bpmat._dataset.matrix import DatasetMatrix, Members, check_masks
+from bpmat._dataset.matrix import DatasetMatrix, Members, checked_masks
 from bpmat._dataset.origin import InFile, InStore
 from bpmat._options import Resources, make_job
 from bpmat._versions import Versioned
@@ -73,6 +73,11 @@ class Dataset(Versioned):
         return copy
 
     __copy__ = _frozen
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if isinstance(getattr(type(self), name, None), cached_property):
+            raise AttributeError(f"{name} can't be assigned; `update` saves new annotations")
+        super().__setattr__(name, value)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._origin, self._steps, self._threads)
@@ -199,7 +204,7 @@ class Dataset(Versioned):
 
     def __getitem__(self, key: _index.Index | tuple[_index.Index, ...]) -> Self:
         """A lazy view of `[cells, genes]`, each an int, a slice, positions, a mask or names."""
-        check_masks(key, (lambda: self.obs_names, lambda: self.var_names))
+        key = checked_masks(key, (lambda: self.obs_names, lambda: self.var_names))
         # Copied, so that a pickle doesn't follow later changes to a mask.
         cells, genes = (s if isinstance(s, slice) else s.copy() for s in _index.split(key))
         return self._view(self._data.select(cells, genes), (cells, genes))

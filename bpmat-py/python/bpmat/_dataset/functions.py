@@ -77,7 +77,8 @@ def convert(
         By default one thread per core, and 1 GiB for a change of order, spilling beside `dest`.
     """
     # From one BPCells directory to another, it doesn't matter where the cells are.
-    data = _sources.source(source, cells or ("rows" if format == "bpcells" else None), group)
+    is_bare = format == "bpcells" or (format is None and os.fspath(dest).endswith(".bpcells"))
+    data = _sources.source(source, cells or ("rows" if is_bare else None), group)
     data = data if layer is None else data.using_layer(layer)
     data = data.without(_sources.listed(exclude), True)
     return _write(data, dest, (format, overwrite, compression, cells), resources)

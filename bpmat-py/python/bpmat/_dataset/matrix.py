@@ -18,23 +18,23 @@ from bpmat._matrix import Sliceable
 if TYPE_CHECKING:
     from bpmat._dataset.dataset import Dataset
 
-# The frames that name the rows and the columns of a matrix, by where it is.
-_AXES = {"X": "obs var", "layers": "obs var", "obsp": "obs obs", "varp": "var var"}
 
+def checked_masks(key: Any, names: tuple[Any, ...]) -> Any:
+    """`key`, with pandas' masks as NumPy's. As in pandas, a missing value is false.
 
-def check_masks(key: Any, names: tuple[Any, ...]) -> None:
-    """A pandas mask that was made for other cells, or in another order, would pick wrong ones.
-
-    `names` has a function for each axis, which gives its index.
+    A mask that was made for other cells, or in another order, would pick wrong ones. `names` has a
+    function for each axis, which gives its index if it has one.
     """
-    indices = key if isinstance(key, tuple) else (key,)
-    for index, expected in zip(indices, names, strict=False):
-        is_mask = isinstance(index, pd.Series) and pd.api.types.is_bool_dtype(index.dtype)
-        if is_mask and not same_names(index.index, expected()):
-            raise ValueError(
-                "the mask's index is not the names along that axis, in their order; "
-                "to go by position, pass mask.to_numpy()"
-            )
+    indices = list(key) if isinstance(key, tuple) else [key]
+    for axis, (index, expected) in enumerate(zip(indices, names, strict=False)):
+        if isinstance(index, pd.Series) and pd.api.types.is_bool_dtype(index.dtype):
+            if expected and not same_names(index.index, expected()):
+                raise ValueError(
+                    "the mask's index is not the names along that axis, in their order; "
+                    "to go by position, pass mask.to_numpy()"
+                )
+            indices[axis] = index.to_numpy(bool, na_value=False)
+    return tuple(indices)
 
 
 def same_names(a: pd.Index[Any], b: pd.Index[Any]) -> bool:
@@ -51,6 +51,10 @@ class DatasetMatrix(Sliceable):
         self._matrix = matrix.transpose() if transposed else matrix
         self._cells = "cols" if transposed else "rows"
         self.threads = owner._threads
+        frozen = self._owner
+        obs, var = (lambda: frozen.obs_names), (lambda: frozen.var_names)
+        axes = {"obsp": (obs, obs), "varp": (var, var), "obsm": (obs, None), "varm": (var, None)}
+        self._names = axes.get(address[0], (obs, var))[:: -1 if transposed else 1]
 
     @cached_property
     def nnz(self) -> int:
@@ -65,18 +69,7 @@ class DatasetMatrix(Sliceable):
 
     def __getitem__(self, key: _index.Index | tuple[_index.Index, ...]) -> _scipy.Compressed:
         """Reads `[rows, cols]` as SciPy CSR, or CSC if it is stored so, with sorted indices."""
-        if isinstance(key, pd.Series) or (
-            isinstance(key, tuple) and any(isinstance(index, pd.Series) for index in key)
-        ):
-            self._check_masks(key)
-        return super().__getitem__(key)
-
-    def _check_masks(self, key: Any) -> None:
-        owner, top = self._owner, self._address[0]
-        by_frame = {"obs": lambda: owner.obs_names, "var": lambda: owner.var_names}
-        names = [by_frame[frame] for frame in _AXES.get(top, top[:3]).split()]
-        if len(names) == 2 or not self._transposed:
-            check_masks(key, tuple(names[::-1] if self._transposed else names))
+        return super().__getitem__(checked_masks(key, self._names))
 
     def tocsr(self) -> _scipy.Compressed:
         """All of it, in memory."""

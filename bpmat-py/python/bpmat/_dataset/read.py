@@ -37,7 +37,8 @@ def value(part: Part, job: Job) -> Any:
 
 
 def index(frame: Part, job: Job) -> "pd.Index[Any]":
-    return pd.Index(value(dict(frame.members())[INDEX], job), name=frame.index_name)
+    names: NDArray[Any] = value(dict(frame.members())[INDEX], job)
+    return pd.Index(names, name=frame.index_name)
 
 
 def frame(index: "pd.Index[Any]", columns: Iterable[tuple[str, Part]], job: Job) -> pd.DataFrame:

@@ -61,6 +61,11 @@ def samples(
     found, excluded = [], listed(exclude)
     for one, name, own_layer in zip(sources, names, layers, strict=True):
         data = source(one, cells, group)
-        data = data if own_layer is None else data.using_layer(own_layer)
+        try:
+            data = data if own_layer is None else data.using_layer(own_layer)
+        except KeyError as error:
+            raise KeyError(
+                f"input {len(found) if name is None else name}: {error.args[0]}"
+            ) from None
         found.append((data.without(excluded, False), None if name is None else str(name)))
     return found

@@ -2,6 +2,7 @@
 
 use indexmap::IndexSet;
 
+use super::guards::GO_AHEAD;
 use super::{Input, Join, Words};
 use crate::dataset::rules::index_of;
 use crate::dataset::{Dim, Group, Part, Series};
@@ -29,19 +30,25 @@ pub(super) struct Aligner<'a> {
 impl Aligner<'_> {
     /// Tells each input which of its genes stay, and where they go. `None` if the result lacks the axis.
     pub fn align(&self, inputs: &mut [Input], dim: Dim) -> Result<Option<Genes>> {
-        let count = inputs.len();
         let mut inputs: Vec<_> = inputs
             .iter_mut()
             .filter(|input| input.data.root().get(dim.frame()).is_some())
             .collect();
-        if inputs.is_empty() || (self.join == Join::Inner && inputs.len() < count) {
+        if inputs.is_empty() {
             return Ok(None);
         }
         let ids = self.ids(&mut inputs, dim)?;
-        let (mut targets, mut len) = self.unite(&inputs, &ids)?;
+        let (mut targets, mut len) = self.unite(&inputs, &ids, dim)?;
         if self.join == Join::Inner {
-            let kept;
-            (kept, len) = intersect(&mut targets, len);
+            let (fewest, kept) =
+                (targets.iter().map(Picks::len).min().unwrap_or(0), intersect(&mut targets, len));
+            len = targets[0].len();
+            if !self.force && len * LEAST_OVERLAP < fewest {
+                let noun = self.words.aligned;
+                return Err(Error::Invalid(format!(
+                    "only {len} {noun}s are in every sample. Use an outer join, or {GO_AHEAD}"
+                )));
+            }
             inputs.iter_mut().zip(kept).for_each(|(input, kept)| input.kept[dim as usize] = kept);
         }
         for (input, targets) in inputs.iter_mut().zip(targets) {
@@ -50,7 +57,7 @@ impl Aligner<'_> {
         self.name(&inputs, dim, len).map(Some)
     }
 
-    /// What tells each input's genes apart. Names stand in for a column that only others have.
+    /// The column that tells each input's genes apart. Names stand in for one that only others have.
     fn ids(&self, inputs: &mut [&mut Input], dim: Dim) -> Result<Vec<Series>> {
         let column = |input: &Input, name: &str| {
             input.data.root().get(dim.frame())?.group()?.members.get(name)?.series().cloned()
@@ -77,12 +84,26 @@ impl Aligner<'_> {
     }
 
     /// The place of each gene of each input among all, in the order that they appear, and their number.
-    fn unite(&self, inputs: &[&mut Input], ids: &[Series]) -> Result<(Vec<Picks>, usize)> {
-        let (first, noun) = (ids[0].names().to_vec()?, self.words.aligned);
+    fn unite(
+        &self,
+        inputs: &[&mut Input],
+        ids: &[Series],
+        dim: Dim,
+    ) -> Result<(Vec<Picks>, usize)> {
+        // Genes that lack an id are not one gene, so each goes by its name.
+        let read = |input: &Input, ids: &Series| -> Result<Vec<String>> {
+            let mut ids = ids.names().to_vec()?;
+            if ids.iter().any(String::is_empty) {
+                let names = ids.iter_mut().zip(index(input, dim).names().to_vec()?);
+                names.filter(|(id, _)| id.is_empty()).for_each(|(id, name)| *id = name);
+            }
+            Ok(ids)
+        };
+        let (first, noun) = (read(inputs[0], &ids[0])?, self.words.aligned);
         let (mut all, mut targets) = (IndexSet::new(), vec![Picks::Range(0..first.len())]);
         for (done, (input, ids)) in (1..).zip(inputs.iter().zip(ids).skip(1)) {
             self.job.report(Progress { stage: "aligning", done, total: inputs.len() as u64 })?;
-            let names = ids.names().to_vec()?;
+            let names = read(input, ids)?;
             // The same list needs no names to be aligned, so there they may repeat.
             if names == first {
                 targets.push(targets[0].clone());
@@ -97,8 +118,8 @@ impl Aligner<'_> {
             if !self.force && shared * LEAST_OVERLAP < known.min(places.len()) {
                 return Err(Error::Invalid(format!(
                     "only {shared} of the {} {noun}s of {} are in the samples before it: it has names \
-                     such as {:?}, and {} such as {:?}. Join on a column of {} with on= or --on, or go \
-                     ahead with force=True or --force",
+                     such as {:?}, and {} such as {:?}. Join on a column of {} with on= or --on, or \
+                     {GO_AHEAD}",
                     places.len(),
                     input.name,
                     example.unwrap_or_default(),
@@ -165,8 +186,8 @@ fn index(input: &Input, dim: Dim) -> Series {
 }
 
 /// Keeps the targets that every input has, renumbered. Returns which genes of each input those
-/// are, unless they are all, and their number.
-fn intersect(targets: &mut [Picks], len: usize) -> (Vec<Option<Picks>>, usize) {
+/// are, unless they are all.
+fn intersect(targets: &mut [Picks], len: usize) -> Vec<Option<Picks>> {
     let mut counts = vec![0; len];
     targets.iter().flat_map(|picks| picks.positions()).for_each(|target| counts[target] += 1);
     let (mut shared, inputs) = (0, targets.len());
@@ -183,5 +204,5 @@ fn intersect(targets: &mut [Picks], len: usize) -> (Vec<Option<Picks>>, usize) {
         *picks = Picks::list(new);
         (!is_all).then(|| Picks::list(kept))
     };
-    (targets.iter_mut().map(narrow).collect(), shared as usize)
+    targets.iter_mut().map(narrow).collect()
 }

@@ -2,21 +2,25 @@
 
 use std::collections::HashMap;
 
+use bytemuck::cast_slice;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
 use super::{Base, Input, JoinOptions, Joined, KeyRule, Sample, Words, steps_of};
 use crate::dataset::{Dataset, Group, INDEX, Part, Series};
-use crate::{Error, Result};
+use crate::dtype::with_dtype;
+use crate::{Error, Job, Result};
 
 const DEFAULT_LABEL: &str = "sample";
 /// A column with more values than this is not one of samples.
 const MAX_SAMPLES: usize = 1 << 17;
 
-/// The inputs of a join, the base first, and the record of it unless it adds no label.
+/// The inputs of a join, the base first, and the record of it .
 pub(super) fn label(
     base: Option<Base>,
     samples: &[Sample],
     options: &JoinOptions,
     words: Words,
-) -> Result<(Vec<Input>, Option<Joined>)> {
+) -> Result<(Vec<Input>, Joined)> {
     let earlier = base.and_then(|(base, _)| base.joined.as_deref());
     let or_earlier = |given: &Option<String>, field: fn(&Joined) -> Option<&String>| {
         given.as_ref().or(earlier.and_then(field)).cloned()
@@ -26,7 +30,7 @@ pub(super) fn label(
             .unwrap_or_else(|| DEFAULT_LABEL.into()),
         on: or_earlier(&options.on, |j| j.on.as_ref()),
         index_unique: or_earlier(&options.index_unique, |j| j.index_unique.as_ref()),
-        keys: Vec::new(),
+        keys: None,
         rule: earlier.map(|earlier| earlier.rule.clone()).unwrap_or_default(),
     };
     let label = Some(joined.label.clone()).filter(|_| !options.unlabelled);
@@ -37,7 +41,10 @@ pub(super) fn label(
     // Only the end of the base's path is known, and a sample's that ends so is taken to be the same.
     let whole = |end| known.iter().copied().find(|path| path.ends_with(end)).unwrap_or(end);
     let base = base.map(|(data, origin)| (data, whole(origin)));
-    known.extend(base.filter(|_| earlier.is_none()).map(|(_, origin)| origin));
+    known.extend(
+        base.filter(|(data, _)| data.root().get(&["obs", &joined.label]).is_none())
+            .map(|(_, origin)| origin),
+    );
     let is_apt = joined.rule != KeyRule::default()
         && known.iter().all(|path| joined.rule.key(path).is_some());
     let rule = if is_apt { joined.rule.clone() } else { KeyRule::learn(&known) };
@@ -47,14 +54,27 @@ pub(super) fn label(
         let key = rule.key(origin).or_else(|| origin.last().cloned()).unwrap_or_default();
         let input = Labeller { label: label.as_deref(), index_unique: None, words }
             .apply(&data.clone().into(), key)?;
-        inputs.push(Input { suffix: None, ..input });
+        inputs.push(Input { is_base: true, ..input });
     }
     let labeller =
         Labeller { label: label.as_deref(), index_unique: joined.index_unique.as_deref(), words };
-    let before = inputs.first().map_or(0, |base| base.keys.len());
-    for (position, (sample, path)) in (before..).zip(samples.iter().zip(&paths)) {
-        let key = sample.key.clone().or_else(|| rule.key(path.as_ref()?));
-        inputs.push(labeller.apply(sample, key.unwrap_or_else(|| position.to_string()))?);
+    for (position, (sample, path)) in samples.iter().zip(&paths).enumerate() {
+        // A sheet may name its samples in a column that is called as the label is.
+        let mut sample = sample.clone();
+        if let Some(at) = sample
+            .columns
+            .iter()
+            .position(|(name, _)| sample.key.is_none() && Some(name) == label.as_ref())
+        {
+            sample.key = Some(sample.columns.remove(at).1);
+        }
+        let key = match sample.key.clone().or_else(|| rule.key(path.as_ref()?)) {
+            Some(key) => key,
+            // An append that is tried again must come to the same key, so as to be refused.
+            None if base.is_some() => format!("{:08x}", digest(&sample.data)? as u32),
+            None => position.to_string(),
+        };
+        inputs.push(labeller.apply(&sample, key)?);
     }
 
     let mut owners = HashMap::new();
@@ -62,18 +82,38 @@ pub(super) fn label(
         inputs.iter().flat_map(|input| input.keys.iter().map(move |key| (key, input)))
     {
         if let Some(owner) = owners.insert(key, input) {
+            let advice = match samples
+                .iter()
+                .any(|s| s.data.root().get(&["obs", &joined.label]).is_some())
+            {
+                true => {
+                    "Inputs that have the label column keep their own values; choose another with label= or --label"
+                }
+                false => "If it is another sample, give it its own key",
+            };
+            let (new, old) = (&input.name, &owner.name);
             return Err(Error::Invalid(format!(
-                "the sample {key:?} of {} is already in {}. If it is another sample, give it its own \
-                 key, or choose a label other than {:?}",
-                input.name, owner.name, joined.label
+                "the sample {key:?} of {new} is already in {old}. {advice}"
             )));
         }
-        joined.keys.push(key.clone());
     }
+    joined.keys = label.map(|_| inputs.iter().flat_map(|input| input.keys.clone()).collect());
     if rule != KeyRule::default() {
         joined.rule = rule;
     }
-    Ok((inputs, label.map(|_| joined)))
+    Ok((inputs, joined))
+}
+
+/// A hash of the names of the cells, and of the values of the first few.
+fn digest(data: &Dataset) -> Result<u64> {
+    let names = data.obs_names().digest()?;
+    let Some(x) = data.x() else { return Ok(names) };
+    let first = x.select(..data.shape()[0].min(16), ..)?;
+    with_dtype!(x.dtype(), T => {
+        let entries = first.read::<T>(&Job::new())?;
+        let lists = [cast_slice(&entries.indices), cast_slice(&entries.values)];
+        Ok(lists.into_iter().fold(names, |hash, bytes| xxh3_64_with_seed(bytes, hash)))
+    })
 }
 
 struct Labeller<'a> {
@@ -102,7 +142,7 @@ impl Labeller<'_> {
             {
                 return Err(Error::Invalid(format!(
                     "{name} has its own {frame}/{column}, which {value:?} would replace. Choose another \
-                     name for the new column, or leave the old one out with exclude= or --exclude"
+                     name, as with label= or --label, or leave the old one out with exclude= or --exclude"
                 )));
             }
         }
@@ -118,7 +158,8 @@ impl Labeller<'_> {
             data: data.with_root(Group::clone(data.root()).with("obs", obs)),
             kept: [None, None, None],
             placements: [None, None, None],
-            suffix: Some(if let [only] = &keys[..] { only.clone() } else { key }),
+            suffix: if let [only] = &keys[..] { only.clone() } else { key },
+            is_base: false,
             keys,
             name,
         })
@@ -130,8 +171,10 @@ fn own_keys(data: &Dataset, label: &str) -> Result<Option<Vec<String>>> {
     let Some(column) = data.root().get(&["obs", label]).and_then(Part::series) else {
         return Ok(None);
     };
-    if let Some(joined) = data.joined.as_ref().filter(|joined| joined.label == label) {
-        return Ok(Some(joined.keys.clone()));
+    if let Some(Joined { keys: Some(keys), .. }) =
+        data.joined.as_deref().filter(|joined| joined.label == label)
+    {
+        return Ok(Some(keys.clone()));
     }
     let keys = column.distinct(MAX_SAMPLES + 1)?;
     match keys.len() > MAX_SAMPLES {

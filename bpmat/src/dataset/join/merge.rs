@@ -13,12 +13,12 @@ use crate::{Bool, Column, Error, Job, Result};
 type Share<'a, T = Part> = (&'a Input, &'a T);
 
 impl Plan {
-    /// With `only_news`, it leaves out what the first input alone has a say in.
+    /// With `only_news`, it leaves out what the base alone has a say in.
     pub fn merge(&self, only_news: bool, job: &Job) -> Result<Group> {
         let mut shares = IndexMap::<_, Vec<Share<Group>>>::new();
         for input in &self.inputs {
             for (address, part) in
-                tops(input.data.root(), self).filter(|(address, _)| !is_along_cells(address))
+                tops(input.data.root()).filter(|(address, _)| !is_along_cells(address))
             {
                 shares.entry(address).or_default().extend(part.group().map(|group| (input, group)));
             }
@@ -30,23 +30,21 @@ impl Plan {
         for (dim, genes) in Dim::GENES.into_iter().zip(&self.genes) {
             let (Some(genes), Some(frame)) = (genes, root.group_mut(dim.frame())) else { continue };
             frame.members.shift_insert(0, INDEX.into(), genes.index.clone().into());
-            for input in self.inputs.iter().filter(|_| genes.is_disputed) {
-                let address: Vec<_> =
-                    dim.frame().iter().chain([&INDEX]).map(|&name| name.into()).collect();
-                if let (Some(suffix), Some(own)) = (&input.suffix, input.data.root().get(&address))
-                {
-                    let name = format!("{}_names-{suffix}", self.words.frames[1]);
+            for input in self.inputs.iter().filter(|input| genes.is_disputed && !input.is_base) {
+                let address = address_of(dim.frame(), INDEX);
+                if let Some(own) = input.data.root().get(&address) {
+                    let name = format!("{}_names-{}", self.words.frames[1], input.suffix);
                     frame.members.insert(name, spread(own, &address, input.placements(&address))?);
                 }
             }
+            graft(&mut root, self.measured(dim)?);
         }
-        graft(&mut root, self.measured()?);
         Ok(root)
     }
 
-    /// A column for each sample that has none yet, once some sample has lacked a gene.
-    fn measured(&self) -> Result<Group> {
-        let address = ["varm".to_owned(), MEASURED.into()];
+    /// Once some sample has lacked a gene, columns for the inputs that have no such record yet.
+    fn measured(&self, dim: Dim) -> Result<Group> {
+        let address = address_of(dim.embeddings(), MEASURED);
         let placements =
             || self.inputs.iter().filter_map(|input| Some((input, input.placements(&address)[0]?)));
         let own = |input: &Input| input.data.root().get(&address).cloned();
@@ -56,24 +54,27 @@ impl Plan {
         }
         let mut frame = Group { style: Style::Frame { index_name: None }, ..Group::default() };
         for (input, placement) in placements() {
-            let known = match own(input) {
-                None => Group::default(),
-                Some(Part::Group(known)) => known,
+            match own(input) {
+                None => {}
+                Some(Part::Group(_)) => continue,
                 Some(_) => {
                     let (name, advice) = (&input.name, how_to_exclude([&address[..]].into_iter()));
                     return Err(Error::Invalid(format!(
                         "{name}: a join needs varm/{MEASURED} for itself. {advice}"
                     )));
                 }
-            };
+            }
             let all = Series::from(Column::from(vec![Bool(1); placement.targets.len()]))
                 .spread(placement);
-            let keys =
-                input.keys.iter().filter(|key| !known.members.contains_key(*key) && *key != INDEX);
+            let keys = input.keys.iter().filter(|key| *key != INDEX);
             frame.members.extend(keys.map(|key| (key.clone(), all.clone().into())));
         }
         Ok(nest(&address, frame.into()))
     }
+}
+
+fn address_of(parent: &[&str], name: &str) -> Vec<String> {
+    parent.iter().chain([&name]).map(|&name| name.into()).collect()
 }
 
 struct Merger<'a> {
@@ -83,7 +84,7 @@ struct Merger<'a> {
 
 impl Merger<'_> {
     fn is_news(&self, input: &Input) -> bool {
-        !self.only_news || input.suffix.is_some()
+        !self.only_news || !input.is_base
     }
 
     fn groups(&self, own: &Address, groups: &[Share<Group>]) -> Result<Group> {
@@ -103,17 +104,19 @@ impl Merger<'_> {
             // Samples of an earlier join disagreed on it, so no one sample's is the common one.
             let is_disputed = groups.iter().any(|(input, group)| {
                 input.keys.iter().any(|key| group.members.contains_key(&format!("{name}-{key}")))
-                    && !group.members.contains_key(name)
             });
             if !is_disputed && let Some(common) = self.common(&address, &shares)? {
                 merged.members.insert(name.clone(), common);
                 continue;
             }
             for (input, part) in shares.into_iter().filter(|(input, _)| self.is_news(input)) {
-                let mut name = format!("{name}-{}", input.suffix.as_deref().unwrap_or_default());
-                while merged.members.contains_key(&name)
-                    || groups.iter().any(|(_, g)| g.members.contains_key(&name))
-                {
+                let is_taken = |name: &String| {
+                    merged.members.contains_key(name)
+                        || groups.iter().any(|(_, g)| g.members.contains_key(name))
+                };
+                let mut name =
+                    if input.is_base { name.clone() } else { format!("{name}-{}", input.suffix) };
+                while !input.is_base && is_taken(&name) {
                     name.push('_');
                 }
                 merged.members.insert(name, spread(part, &address, input.placements(&address))?);

@@ -50,6 +50,7 @@ impl Stacker {
     }
 
     fn parts(&self, address: &Address, shares: &[Share]) -> Result<Part> {
+        let shares = &without_blanks(shares)?;
         let mut present = shares.iter().filter_map(|share| Some((share.part?, share)));
         let Some((first, owner)) = present.next() else { return Ok(Part::Null) };
         if let Some((_, odd)) = present.find(|(part, _)| !can_stack(first, part)) {
@@ -112,6 +113,23 @@ impl Stacker {
         let keeps_form = is_uniform && !(is_graph && form == Form::Dense && shares.len() > 1);
         Ok(Part::Matrix(Matrix::vstack(&blocks)?, if keeps_form { form } else { Form::Csr }))
     }
+}
+
+/// A column with no values has the type that its file happened to give it, often float. Where types
+/// clash, it counts as absent.
+fn without_blanks<'a>(shares: &[Share<'a>]) -> Result<Vec<Share<'a>>> {
+    let (mut shares, mut parts) = (shares.to_vec(), shares.iter().filter_map(|share| share.part));
+    if parts.next().is_some_and(|first| parts.any(|part| !can_stack(first, part))) {
+        for i in 0..shares.len() {
+            let is_last = shares.iter().filter(|share| share.part.is_some()).count() == 1;
+            if !is_last
+                && shares[i].part.and_then(Part::series).map_or(Ok(false), Series::is_blank)?
+            {
+                shares[i].part = None;
+            }
+        }
+    }
+    Ok(shares)
 }
 
 fn can_stack(a: &Part, b: &Part) -> bool {

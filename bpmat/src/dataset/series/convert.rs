@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
 use super::{Categories, Memo, Series};
@@ -52,8 +53,12 @@ impl Type {
             (Kind::Number(a), Kind::Number(b)) => a.promote(*b).into(),
             (a, b) => (a == b).then(|| a.clone())?,
         };
-        let categorical = self.categorical && other.categorical;
-        let union = Self { kind, nullable: self.nullable || other.nullable, categorical };
+        // anndata makes text categorical in the files where its values repeat, and not in others.
+        let categorical = [self, other].map(|ty| ty.categorical);
+        let categorical =
+            categorical == [true; 2] || (categorical != [false; 2] && kind == Kind::Text);
+        let union =
+            Self { kind, nullable: !categorical && (self.nullable || other.nullable), categorical };
         Some(if self.categorical || other.categorical { union.with_gaps(1) } else { union })
     }
 }
@@ -86,6 +91,52 @@ impl Series {
         })
     }
 
+    /// A list of text as categories, in the order that they appear.
+    fn encoded(&self) -> Self {
+        let all = self.clone();
+        let found = Memo::new(move || {
+            let mut found = IndexSet::<Box<[u8]>>::new();
+            for rows in all.steps(1) {
+                let column = all.read_rows(rows)?;
+                found.extend(
+                    (0..column.len())
+                        .filter(|&i| !column.is_blank(i))
+                        .map(|i| column.string(i).into()),
+                );
+            }
+            Ok(found)
+        });
+        let (known, ty) = (found.clone(), Type { categorical: true, ..Kind::Text.into() });
+        let codes = self.map(ty, move |column| {
+            let known = known.get()?;
+            let code = |i| known.get_index_of(column.string(i)).filter(|_| !column.is_blank(i));
+            Ok((0..column.len())
+                .map(|i| code(i).map_or(-1, |code| code as i32))
+                .collect::<Vec<_>>()
+                .into())
+        });
+        let categories = Memo::new(move || {
+            let values = Column::from_byte_strings(found.get()?).conform(
+                "a category",
+                &Kind::Text,
+                false,
+            )?;
+            Ok(Categories { values, ordered: false })
+        });
+        Self { categories: Some(categories), ..codes }
+    }
+
+    /// Whether every value is missing.
+    pub(crate) fn is_blank(&self) -> Result<bool> {
+        let values = self.decoded();
+        values.steps(1).try_fold(true, |so_far, rows| {
+            Ok(so_far
+                && values
+                    .read_rows(rows)
+                    .map(|column| (0..column.len()).all(|i| column.is_blank(i)))?)
+        })
+    }
+
     /// Its values as names, in a series of their own.
     pub(crate) fn as_text(&self, suffix: &str) -> Self {
         let suffix = suffix.to_owned();
@@ -115,12 +166,18 @@ impl Series {
                     self.conform(&Type { categorical: true, ..ty.kind.clone().into() }, &name)?;
                 cast.decoded().conform(ty, &name)?
             }
+            None if ty.categorical && self.ty.kind == Kind::Text => self.encoded(),
             None if ty.categorical => {
                 return Err(Error::Invalid(format!("{name} has no categories")));
             }
-            None => {
-                self.map(ty.clone(), move |column| column.conform(&name, &to.kind, to.nullable))
-            }
+            None => self.map(ty.clone(), move |mut column| {
+                // NaN is how plain floats say that a value is missing.
+                if to.nullable && column.validity().is_none() {
+                    let flags = (0..column.len()).map(|i| u8::from(!column.is_blank(i))).collect();
+                    column = column.flagged(Some(flags));
+                }
+                column.conform(&name, &to.kind, to.nullable)
+            }),
         })
     }
 
@@ -131,7 +188,10 @@ impl Series {
         shape: Vec<usize>,
         name: &str,
     ) -> Result<Self> {
-        let Some(own) = own else { return Ok(Self::blank(ty.clone(), shape)) };
+        let own = match own {
+            Some(own) if own.ty.union(ty).as_ref() == Some(ty) || !own.is_blank()? => own,
+            _ => return Ok(Self::blank(ty.clone(), shape)),
+        };
         match (own.shape(), &shape[..]) {
             (own_shape, shape) if own_shape == shape => own.conform(ty, name),
             ([own_rows, narrow], [rows, wide]) if own_rows == rows && narrow < wide => {
@@ -153,6 +213,6 @@ impl Series {
             let row = |row| [(&narrow, row * old..(row + 1) * old), (&blank, 0..width - old)];
             Column::join((0..narrow.len() / old).flat_map(row))
         });
-        Self { shape, ..wide }
+        Self { shape, step: (self.step * old / width).max(1), ..wide }
     }
 }

@@ -3,8 +3,8 @@
 use super::StoredDataset;
 use super::catalog::{Entry, Home, Role};
 use super::draft::{Draft, Pieces};
-use crate::dataset::join::{Plan, Words, is_along_cells};
-use crate::dataset::{Address, Dim, Group, JoinOptions, Part, Sample};
+use crate::dataset::join::{Plan, Words};
+use crate::dataset::{Address, Dim, Group, JoinOptions, Part, Sample, Series, axes};
 use crate::{DType, Job, Result};
 
 impl StoredDataset {
@@ -38,22 +38,24 @@ impl StoredDataset {
         let trees = [(&old, first, &*base[0].name), (&added, cells.len(), &*newcomers[0].name)];
         let all = plan.stacker().stack(trees.into_iter())?;
         [&old, &added].into_iter().try_for_each(|tree| refuse_rounding(tree, &all, job))?;
+        let padded = self.root().map(&[], &|address, part| match (part, axes(address)[0]) {
+            (Part::Array(own), Some(dim @ (Dim::Var | Dim::RawVar)))
+                if plan.len(dim) > Some(self.len(dim)) =>
+            {
+                Series::blank(own.ty().with_gaps(own.shape().len()), Vec::new()).into()
+            }
+            _ => Part::Null,
+        });
+        refuse_rounding(self.root(), &padded, job)?;
         // Where genes go, every list along them is rewritten. Where they only come, none need be.
         let loses_genes = base[0].kept.iter().any(Option::is_some);
         let merged = plan.merge(!loses_genes, job)?;
 
         let catalog = &mut draft.catalog;
-        (catalog.cells, catalog.joined) = (cells.end, plan.joined.clone());
+        (catalog.cells, catalog.joined) = (cells.end, Some(plan.joined.clone()));
         for (dim, genes) in Dim::GENES.into_iter().zip(&mut catalog.genes) {
-            match plan.len(dim) {
-                Some(len) => genes.change(base[0].kept[dim as usize].as_ref(), len),
-                None => *genes = Default::default(),
-            }
+            genes.change(base[0].kept[dim as usize].as_ref(), plan.len(dim).unwrap_or(0));
         }
-        catalog.entries.retain(|address, _| match is_along_cells(address) {
-            true => all.get(address).is_some(),
-            false => address[0] != "raw" || plan.len(Dim::RawVar).is_some(),
-        });
 
         draft.write(Role::Append, cells.clone(), job, |pieces| {
             for (address, part) in all.walk() {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::StoredDataset;
 use super::catalog::{Catalog, Entry, Genes, Home, KIND, Piece, RankingAt, Role, Root, Summary};
 use super::files::Files;
-use super::open::Opener;
+use super::open::{self, Opener};
 use super::pages::{Pages, seal};
 use crate::dataset::rules::is_repeated_index;
 use crate::dataset::{Address, Dataset, Dim, Part, axes};
@@ -125,6 +125,11 @@ impl Draft {
         publish: impl FnOnce(Content, &[Fragment]) -> Result<Snapshot>,
     ) -> Result<Snapshot> {
         let (schema, fragments) = (fragment::encode(&self.catalog)?, self.fragments.clone());
+        // A version that can't be opened would block every later one.
+        open::tree(
+            &self.catalog,
+            &Files::new(self.store.clone(), &fragments, self.files.as_deref())?.into(),
+        )?;
         // The last chance to stop.
         job.report(Progress { stage: "syncing", done: 1, total: 1 })?;
         let content = Content { kind: KIND.into(), schema, fragments, ..Content::default() };

@@ -131,8 +131,10 @@ impl Opener {
                 Some(_) => return Err(this.misfit()),
                 _ => None,
             };
-            Series::fitted(piece.as_ref(), &ty, shape.clone(), &this.address.join("/"))
-                .map_err(|_| this.misfit())
+            match Series::fitted(piece.as_ref(), &ty, shape.clone(), &this.address.join("/")) {
+                Err(Error::Invalid(_)) => Err(this.misfit()),
+                fitted => fitted,
+            }
         })
     }
 

@@ -10,7 +10,7 @@ use crate::dataset::{Categories, Series, Type};
 use crate::fragment::{Extent, FragmentReader, FragmentWriter, Sealed};
 use crate::matrix::steps;
 use crate::runtime::Turnstile;
-use crate::{Column, Job, Result};
+use crate::{Column, Job, Kind, Result};
 
 const PAGE_BYTES: usize = 128 << 10;
 
@@ -20,7 +20,8 @@ pub(super) struct Pages {
     ty: Type,
     shape: Vec<usize>,
     page_rows: usize,
-    pages: Vec<Extent>,
+    /// A page of text has no block if each value is its own position, as AnnData's default names are.
+    pages: Vec<Option<Extent>>,
     /// Their number, whether they are ordered, and their block.
     categories: Option<(usize, bool, Extent)>,
 }
@@ -49,12 +50,24 @@ impl Pages {
                 let ticket = written.ticket(number);
                 let column = series.read_rows(rows.clone())?;
                 let page = |page: std::ops::Range<usize>| {
-                    Ok(seal(&column.slice(page.start * width..page.end * width)?))
+                    let values = column.slice(page.start * width..page.end * width)?;
+                    let first = (rows.start + page.start) * width;
+                    let is_default = values.kind() == &Kind::Text
+                        && !values.is_empty()
+                        && values.label(0) == first.to_string()
+                        && values == Column::positions(first..first + values.len());
+                    Ok((!is_default).then(|| seal(&values)))
                 };
                 let blocks =
                     steps(0..rows.len(), page_rows).map(page).collect::<Result<Vec<_>>>()?;
                 ticket.pass(|(file, pages)| {
-                    blocks.iter().try_for_each(|block| file.append(block).map(|at| pages.push(at)))
+                    blocks.iter().try_for_each(|block| {
+                        block
+                            .as_ref()
+                            .map(|block| file.append(block))
+                            .transpose()
+                            .map(|at| pages.push(at))
+                    })
                 })?;
                 Ok(rows.len() as u64)
             },
@@ -77,10 +90,20 @@ impl Pages {
             let Self { page_rows, ty, .. } = &*pages;
             let numbers = wanted.start / page_rows..wanted.end.div_ceil(*page_rows);
             let mut parts = Vec::new();
-            for (number, block) in numbers.clone().zip(reader.read(&pages.pages[numbers])?) {
+            let extents: Vec<_> = pages.pages[numbers.clone()].iter().flatten().copied().collect();
+            let mut blocks = reader.read(&extents)?.into_iter();
+            for number in numbers {
                 let (start, end) = (number * page_rows, rows.min((number + 1) * page_rows));
-                let page =
-                    decode_column(&reader, &block, &kind, ty.nullable, (end - start) * width)?;
+                let page = match pages.pages[number].and_then(|_| blocks.next()) {
+                    Some(block) => {
+                        decode_column(&reader, &block, &kind, ty.nullable, (end - start) * width)?
+                    }
+                    None => Column::positions(start * width..end * width).conform(
+                        "a page",
+                        &kind,
+                        ty.nullable,
+                    )?,
+                };
                 parts.push(
                     match [wanted.start.saturating_sub(start), wanted.end.min(end) - start] {
                         [0, to] if to == end - start => page,

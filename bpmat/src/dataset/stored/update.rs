@@ -16,9 +16,9 @@ impl StoredDataset {
     /// `varp`, `layers` or `uns` is added, or replaces the one of that name. A frame's index must be
     /// the dataset's. `remove` lists parts to take away first, as for [`without`](crate::dataset::Dataset::without).
     pub fn update(&mut self, changes: &Group, remove: &[impl AsRef<str>], job: &Job) -> Result<()> {
-        let seen = self.catalog.clone();
+        let (cells, genes) = (self.shape()[0], self.var_names());
         self.revise("update", job, |head, draft, job| {
-            if (seen.cells, &seen.genes) != (head.catalog.cells, &head.catalog.genes) {
+            if cells != head.shape()[0] || !genes.equals(&head.var_names())? {
                 return Err(head
                     .snapshot
                     .conflict("its cells or genes have changed since it was opened"));
@@ -26,19 +26,19 @@ impl StoredDataset {
             let (rest, changed) = (head.without(remove, true)?, head.checked(changes)?);
             let catalog = &mut draft.catalog;
             catalog.entries.retain(|address, _| rest.root().get(address).is_some());
-            catalog.joined = rest.joined.as_deref().cloned();
             if rest.root().get(&["raw"]).is_none() {
                 catalog.genes[1] = Default::default();
             }
             if let Some(joined) = &mut catalog.joined
-                && let Some(Part::Array(labels)) = changed.get(&["obs", &joined.label])
+                && let label = ["obs", &joined.label]
+                && (changed.get(&label).is_some() || rest.root().get(&label).is_none())
             {
-                joined.keys = labels.distinct(usize::MAX)?;
+                joined.keys = None;
             }
 
             let (parts, indexed) = (changed.walk(), catalog.indexed());
             if parts.iter().any(|(address, _)| address.len() > 1) {
-                draft.write(Role::Whole, 0..seen.cells, job, |pieces| {
+                draft.write(Role::Whole, 0..cells, job, |pieces| {
                     for (address, part) in &parts {
                         match address.len() {
                             1 if pieces.catalog.entries.contains_key(address) => continue,
@@ -54,7 +54,7 @@ impl StoredDataset {
             }
             let stale: Vec<_> =
                 indexed.into_iter().filter(|address| changed.get(address).is_some()).collect();
-            draft.write_index(&stale, 0..seen.cells, job).map(|()| true)
+            draft.write_index(&stale, 0..cells, job).map(|()| true)
         })
     }
 

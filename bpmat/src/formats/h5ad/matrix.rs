@@ -5,7 +5,7 @@ use std::path::Path;
 use super::read::index;
 use crate::formats::hdf5::Node;
 use crate::matrix::foreign::{self, Zeros};
-use crate::{Axis, Error, Matrix, Order, Result};
+use crate::{Axis, Error, Job, Matrix, Order, Result};
 
 /// Opens one matrix of an h5ad file, with its cell and gene names. Nothing is read in bulk until
 /// the matrix is read or written.
@@ -117,5 +117,14 @@ pub(super) fn sparse(group: &Node, zeros: Zeros) -> Result<Matrix> {
     };
     let shape = shape.ok_or_else(|| group.damaged("has no shape attribute"))?;
     let list = |name| group.get(name)?.numbers(1);
-    foreign::sparse(shape, order, zeros, list("indptr")?, list("indices")?, list("data")?)
+    let (offsets, indices) = (list("indptr")?, list("indices")?);
+    let matrix =
+        foreign::sparse(shape, order, zeros, offsets.clone(), indices.clone(), list("data")?)?;
+    // SciPy leaves room to spare in memory, but in a file it means that offsets have been lost.
+    match [matrix.most_entries(&Job::new())?, indices.shape()[1] as u64] {
+        [used, stored] if used == stored => Ok(matrix),
+        [used, stored] => {
+            Err(offsets.damaged(format!("ends at {used}, but there are {stored} entries")))
+        }
+    }
 }

@@ -49,7 +49,7 @@ pub fn write(
 ) -> Result<()> {
     const NAME: &str = "file";
     data.check()?;
-    data.refuse(unwritable_names(data.root())?)?;
+    Dataset::refuse(unwritable_names(data.root())?).map_err(Error::Invalid)?;
     let staging = Staging::begin(path.as_ref())?;
     let (target, job) = (staging.target().to_owned(), &job.spilling_in(staging.parent()));
     must_replace(&target, data, overwrite)?;
@@ -121,7 +121,10 @@ fn unwritable_names(root: &Group) -> Result<Vec<(Vec<String>, String)>> {
                 }
             };
             if !is_fine {
-                let why = format!("an h5ad file can't have the name {stored:?} there");
+                let why = match index_name == Some(name) {
+                    true => "the index has the same name, and other values".into(),
+                    false => format!("an h5ad file can't have the name {stored:?} there"),
+                };
                 faults.push((crate::dataset::below(&address, name), why));
             }
         }
