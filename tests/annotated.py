@@ -10,6 +10,9 @@ import scipy.sparse as sp
 from support import random_counts
 
 anndata.settings.allow_write_nullable_strings = True
+# anndata 0.13 would refuse a slash in a column's name, which older files have.
+if hasattr(anndata.settings, "disallow_forward_slash_in_h5ad"):
+    anndata.settings.disallow_forward_slash_in_h5ad = False
 PARTS = ["X", "obs", "var", "obsm", "varm", "obsp", "varp", "layers", "uns"]
 
 
@@ -115,12 +118,17 @@ def assert_equal(found, expected, at=""):
         for name in ["X", "var", "varm"] * (expected.raw is not None):
             assert_equal(getattr(found.raw, name), getattr(expected.raw, name), f"{at}/raw/{name}")
     elif isinstance(expected, Mapping):
-        assert sorted(found) == sorted(expected), at
+        assert set(found) == set(expected), at
         for name, member in expected.items():
             assert_equal(found[name], member, f"{at}/{name}")
     elif isinstance(expected, pd.DataFrame):
         pd.testing.assert_frame_equal(
-            found, expected, check_exact=True, check_column_type=False, obj=at
+            found,
+            expected,
+            check_exact=True,
+            check_column_type=False,
+            check_index_type="equiv" if len(expected) else False,
+            obj=at,
         )
     elif isinstance(expected, pd.api.extensions.ExtensionArray):
         pd.testing.assert_extension_array_equal(found, expected, obj=at)

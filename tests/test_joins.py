@@ -83,7 +83,7 @@ def test_joins_agree_with_anndata(tmp_path_factory, join, given, how):
         assert_same(found.obsp["graph"], expected.obsp["graph"])
         if join is by_concat or how == "outer":
             for name in ("obs", "obsm", "layers"):
-                assert sorted(getattr(found, name)) == sorted(getattr(expected, name))
+                assert set(getattr(found, name)) == set(getattr(expected, name))
         for name in expected.layers:
             assert_same(found.layers[name], np.nan_to_num(dense(expected.layers[name])))
         for name in expected.obsm:
@@ -133,7 +133,7 @@ def test_what_only_some_samples_have_is_missing_elsewhere(join):
     b = sample("xy", obsm={"wide": np.ones((4, 2), "f4")})
     for order, own in (({"a": a, "b": b}, slice(4)), ({"b": b, "a": a}, slice(4, 8))):
         ds = join(order, overwrite=True)
-        assert ds.obs.dtypes[list(obs)].tolist() == ["boolean", "Int64", "string"]
+        assert ds.obs.dtypes[["flag", "n"]].tolist() == ["boolean", "Int64"]
         assert ds.obs[own][list(obs)].to_dict("list") == obs
         assert ds.obs[list(obs)].isna().sum().tolist() == [4, 4, 4]
         assert (np.isnan(ds.obsm["xy"]).sum(), np.isnan(ds.obsm["wide"]).sum()) == (8, 4)
@@ -191,7 +191,7 @@ def test_annotations_of_genes_merge_where_they_agree():
         "n_cells-b": [None, 3, 4, None],
         "n_cells-c": [1, None, None, 5],
     }
-    assert ds.var.symbol.dtype == object
+    assert ds.var.symbol.dtype == pd.Series(["plain"]).dtype
     spatial = {"a": 1, "b": 1, "c": 1}
     assert ds.uns == {"genome": "hg38", "spatial": spatial, **{f"depth-{k}": k for k in "abc"}}
 

@@ -114,6 +114,10 @@ impl Dataset {
         self.0.using_layer(name).map(Self).map_err(to_python)
     }
 
+    fn hold(&self, py: Python) -> PyResult<()> {
+        detached(py, || self.0.hold())
+    }
+
     fn check(&self) -> PyResult<()> {
         self.0.check().map_err(to_python)
     }

@@ -7,6 +7,7 @@ mod dataset;
 mod directory;
 mod error;
 mod job;
+mod loader;
 mod matrix;
 mod part;
 mod snapshot;
@@ -26,6 +27,7 @@ mod _bpmat {
         directory::Directory,
         error::{ConflictError, FormatError},
         job::Job,
+        loader::{Loader, Stream},
         matrix::Matrix,
         part::Part,
         snapshot::Snapshot,

@@ -48,8 +48,9 @@ impl Part {
     }
 
     #[staticmethod]
-    fn from_array(values: ColumnParts, shape: Vec<usize>) -> PyResult<Self> {
-        Ok(Self(series(values, shape)?.into()))
+    fn from_array(values: ColumnParts, shape: Vec<usize>, uses_na: bool) -> PyResult<Self> {
+        let series = series(values, shape)?;
+        Ok(Self(if uses_na { series.using_na() } else { series }.into()))
     }
 
     #[staticmethod]
@@ -124,12 +125,17 @@ impl Part {
         self.0.matrix().cloned().map(Matrix).ok_or_else(|| self.wrong("a matrix"))
     }
 
-    /// The values or the codes, their dtype, and their shape.
-    fn read<'py>(&self, py: Python<'py>, job: &Job) -> PyResult<(Values<'py>, String, Vec<usize>)> {
+    /// That of the values or the codes, where `string` is text with pandas' `NA`.
+    #[getter]
+    fn dtype(&self) -> PyResult<String> {
+        let ty = self.series()?.ty();
+        Ok(if ty.uses_na { "string".into() } else { ty.stored_kind().to_string() })
+    }
+
+    /// The values or the codes, and their shape.
+    fn read<'py>(&self, py: Python<'py>, job: &Job) -> PyResult<(Values<'py>, Vec<usize>)> {
         let series = self.series()?;
-        let values = job.run(py, |job| series.read(job))?;
-        let dtype = values.kind().to_string();
-        Ok((column::values(py, values)?, dtype, series.shape().into()))
+        Ok((column::values(py, job.run(py, |job| series.read(job))?)?, series.shape().into()))
     }
 
     fn categories(&self, py: Python) -> PyResult<Option<(Self, bool)>> {

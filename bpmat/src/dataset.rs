@@ -36,6 +36,7 @@ mod stored;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub(crate) use join::stack_cells;
 pub use join::{Join, JoinOptions, Sample, concat};
 pub(crate) use part::{Address, below};
 pub use part::{Form, Group, INDEX, Part, Style};
@@ -53,12 +54,19 @@ pub struct Dataset {
     root: Arc<Group>,
     /// Along each [`Dim`]. Only those of `raw` may be absent.
     names: [Option<Names>; 3],
-    /// The files and directories that it reads, which a write must not replace.
-    inputs: Arc<[PathBuf]>,
+    inputs: Inputs,
     /// Its path, if it has all the cells of what is there.
     origin: Option<PathBuf>,
     /// How its samples were joined, if they were.
     joined: Option<Arc<join::Joined>>,
+}
+
+/// What a dataset reads.
+#[derive(Clone, Debug, Default)]
+struct Inputs {
+    /// Files and directories, which a write must not replace.
+    paths: Arc<[PathBuf]>,
+    stores: Vec<Arc<stored::Files>>,
 }
 
 impl Dataset {
@@ -95,7 +103,7 @@ impl Dataset {
         }
         let names = names_of(&root);
         rules::enforce(&mut root, &[], &names)?;
-        Ok(Self::assemble(root, Arc::default()))
+        Ok(Self::assemble(root, Inputs::default()))
     }
 
     /// A dataset whose `X` has cells as rows. Positions serve where it has no names.
@@ -104,12 +112,12 @@ impl Dataset {
             Group::frame(names_as_series(x.names(axis).cloned(), x.shape()[axis as usize]))
         };
         let root = Group::default().with("obs", frame(Axis::Row)).with("var", frame(Axis::Col));
-        let inputs = x.inputs().into();
+        let inputs = Inputs { paths: x.inputs().into(), stores: Vec::new() };
         Ok(Self { inputs, ..Self::new(root.with("X", Part::Matrix(x, Form::Csr)))? })
     }
 
     /// Makes a sound tree whole: matrices get their names, and frames their indexes.
-    fn assemble(mut root: Group, inputs: Arc<[PathBuf]>) -> Self {
+    fn assemble(mut root: Group, inputs: Inputs) -> Self {
         for dim in Dim::ALL {
             let Some(index) = root.get(dim.frame()).and_then(rules::index_of).cloned() else {
                 continue;
@@ -126,9 +134,10 @@ impl Dataset {
         }
         let names = names_of(&root);
         let root = root.map(&[], &|address, part| match part {
-            Part::Matrix(matrix, form) => {
-                Part::Matrix(rules::named(matrix, address, &names).reading(inputs.clone()), *form)
-            }
+            Part::Matrix(matrix, form) => Part::Matrix(
+                rules::named(matrix, address, &names).reading(inputs.paths.clone()),
+                *form,
+            ),
             other => other.clone(),
         });
         Self { root: root.into(), names, inputs, origin: None, joined: None }
@@ -145,7 +154,10 @@ impl Dataset {
 
     /// Notes that this is all that `path` holds.
     pub(crate) fn read_from(&self, path: &Path) -> Self {
-        let found = Self::assemble(Group::clone(&self.root), [path.into()].into());
+        let found = Self::assemble(
+            Group::clone(&self.root),
+            Inputs { paths: [path.into()].into(), stores: Vec::new() },
+        );
         Self { origin: Some(path.into()), joined: self.joined.clone(), ..found }
     }
 
@@ -190,15 +202,20 @@ impl Dataset {
 
     /// The matrix at an address such as `["raw", "X"]`, with names.
     pub fn matrix(&self, address: &[&str]) -> Result<&Matrix> {
-        match self.get(address)? {
-            Part::Matrix(matrix, _) => Ok(matrix),
-            Part::Unsupported(why) => Err(self.fault(format!("{}: {why}", address.join("/")))),
-            other => Err(Error::Invalid(format!(
-                "{}{} is {other}, not a matrix",
-                self.prefix(),
-                address.join("/")
-            ))),
-        }
+        self.get_as(address, "a matrix", Part::matrix)
+    }
+
+    /// The array at an address such as `["obs", "plate"]`.
+    pub fn series(&self, address: &[&str]) -> Result<&Series> {
+        self.get_as(address, "an array", Part::series)
+    }
+
+    fn get_as<T>(&self, address: &[&str], kind: &str, take: fn(&Part) -> Option<&T>) -> Result<&T> {
+        let (part, name) = (self.get(address)?, address.join("/"));
+        take(part).ok_or_else(|| match part {
+            Part::Unsupported(why) => self.fault(format!("{name}: {why}")),
+            other => Error::Invalid(format!("{}{name} is {other}, not {kind}", self.prefix())),
+        })
     }
 
     /// The main matrix, with names, if there is one.
@@ -221,12 +238,17 @@ impl Dataset {
     }
 
     pub(crate) fn inputs(&self) -> &[PathBuf] {
-        &self.inputs
+        &self.inputs.paths
+    }
+
+    /// Opens all its fragments now, so that a later vacuum can't take them away from it.
+    pub fn hold(&self) -> Result<()> {
+        self.inputs.stores.iter().try_for_each(|files| files.open_all())
     }
 
     /// What its errors start with.
     fn prefix(&self) -> String {
-        match &*self.inputs {
+        match self.inputs() {
             [input] => format!("{}: ", input.display()),
             _ => String::new(),
         }
@@ -351,7 +373,7 @@ impl Dataset {
 
     /// An error that blames its file, if it has just one.
     fn fault(&self, cause: String) -> Error {
-        match &*self.inputs {
+        match self.inputs() {
             [input] => Error::format(input, cause),
             _ => Error::Invalid(cause),
         }

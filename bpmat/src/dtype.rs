@@ -193,7 +193,7 @@ fn convert<T: Value, U: Value>(value: T) -> (U, bool) {
     (value, kept & fits)
 }
 
-/// Converts `from` into `to`, or gives the position of the first value that would change.
+/// Converts `from` into `to`, and fails with the position of the first value that changed, if any.
 #[multiversion(targets("x86_64+avx2"))]
 pub(crate) fn cast<T: Value, U: Value>(from: &[T], to: &mut [U]) -> Result<(), usize> {
     if T::DTYPE == U::DTYPE {

@@ -164,11 +164,20 @@ impl Matrix {
 
     /// A lazy view with values of another type. Reading a value that would change is an error.
     pub fn cast(&self, dtype: DType) -> Self {
+        self.convert(dtype, false)
+    }
+
+    /// As [`Matrix::cast`], but a float type takes the nearest value that it has, short of infinity.
+    pub fn round(&self, dtype: DType) -> Self {
+        self.convert(dtype, dtype.is_float())
+    }
+
+    fn convert(&self, dtype: DType, rounds: bool) -> Self {
         if dtype == self.dtype {
             return self.clone();
         }
         let (order, input) = (self.order, self.only_input().map(PathBuf::from));
-        let cast = move |inner, _: &Job| Ok(view::cast(inner, dtype, order, input.clone()));
+        let cast = move |inner, _: &Job| Ok(view::cast(inner, dtype, rounds, order, input.clone()));
         Self { source: self.source.map(cast), dtype, ..self.clone() }
     }
 

@@ -2,6 +2,7 @@
 
 mod buffer;
 mod disjoint;
+mod disk;
 mod executor;
 mod job;
 mod once;
@@ -10,6 +11,7 @@ mod turnstile;
 
 pub(crate) use buffer::{Scratch, arbitrary, copied, prefetch, zeroed};
 pub(crate) use disjoint::Disjoint;
+pub(crate) use disk::blocks_read;
 pub(crate) use executor::lock;
 pub use job::{Job, Progress};
 pub(crate) use once::cached;

@@ -10,6 +10,7 @@ __all__ = [
     "DatasetMatrix",
     "DirMatrix",
     "FormatError",
+    "Loader",
     "MemMatrix",
     "arrays",
     "concat",
@@ -25,11 +26,13 @@ if TYPE_CHECKING:
     from bpmat._dataset.dataset import Dataset
     from bpmat._dataset.functions import concat, convert, open
     from bpmat._dataset.matrix import DatasetMatrix
+    from bpmat._loader.loader import Loader
     from bpmat._matrix import DirMatrix, MemMatrix
 else:
     _HOMES = {
         "Dataset": "_dataset.dataset",
         "DatasetMatrix": "_dataset.matrix",
+        "Loader": "_loader.loader",
         **dict.fromkeys(["DirMatrix", "MemMatrix"], "_matrix"),
         **dict.fromkeys(["concat", "convert", "open"], "_dataset.functions"),
     }

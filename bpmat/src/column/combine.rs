@@ -23,6 +23,24 @@ impl Column {
         Self::from_strings(range.map(|position| position.to_string()))
     }
 
+    /// The reverse of [`Column::value_bytes`].
+    pub(crate) fn from_value_bytes<'a>(
+        kind: &Kind,
+        values: impl ExactSizeIterator<Item = &'a [u8]>,
+    ) -> Result<Self> {
+        let Some(dtype) = kind.dtype() else {
+            return Ok(Self { kind: kind.clone(), ..Self::from_byte_strings(values) });
+        };
+        let mut column = Self::unset(kind, false, values.len())?;
+        column
+            .parts_mut()
+            .0
+            .chunks_mut(dtype.size())
+            .zip(values)
+            .for_each(|(to, value)| to.copy_from_slice(value));
+        Ok(column)
+    }
+
     /// Stand-ins for `len` values: missing if `nullable`, and else NaN, zero or empty.
     pub(crate) fn blank(kind: &Kind, nullable: bool, len: usize) -> Result<Self> {
         let mut blank = Self::unset(kind, nullable, len)?;

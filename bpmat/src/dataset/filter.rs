@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use super::{Dataset, MAX_DEPTH, Part};
+use super::{Dataset, MAX_DEPTH};
 use crate::{Column, Error, Job, Result, Scalar, Selection};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -188,9 +188,7 @@ impl Parser<'_> {
         holds: fn(Ordering) -> bool,
         needs_order: bool,
     ) -> Result<Vec<bool>> {
-        let Part::Array(series) = self.dataset.get(&["obs", name])? else {
-            return Err(malformed(self.condition, &format!("{name} can't be read")));
-        };
+        let series = self.dataset.series(&["obs", name])?;
         let is_text = series.ty().kind.dtype().is_none();
         if let Some(odd) = values.iter().find(|value| matches!(value, Scalar::Text(_)) != is_text) {
             return Err(malformed(

@@ -13,9 +13,9 @@ mod transpose;
 use align::Genes;
 pub(super) use keys::{KeyRule, steps_of};
 use serde::{Deserialize, Serialize};
-pub(super) use stack::Stacker;
+use stack::Stacker;
 
-use super::{Dataset, Dim, Group, Part, axes};
+use super::{Dataset, Dim, Group, Inputs, Part, axes};
 use crate::matrix::{Picks, Placement};
 use crate::{Axis, Error, Job, Order, Result};
 
@@ -125,8 +125,17 @@ fn concat_rows(
     let plan = Plan::new(None, samples, options, words, job)?;
     let mut root = plan.stack(&plan.inputs)?;
     graft(&mut root, plan.merge(false, job)?);
-    let inputs = samples.iter().flat_map(|sample| sample.data.inputs.iter().cloned()).collect();
+    let all = || samples.iter().map(|sample| &sample.data.inputs);
+    let paths = all().flat_map(|inputs| inputs.paths.iter().cloned()).collect();
+    let inputs = Inputs { paths, stores: all().flat_map(|inputs| inputs.stores.clone()).collect() };
     Ok(Dataset { joined: Some(plan.joined.into()), ..Dataset::assemble(root, inputs) })
+}
+
+/// The cells of each tree in turn. Each comes with their number, and what errors call it.
+pub(crate) fn stack_cells<'a>(
+    trees: impl Iterator<Item = (&'a Group, usize, &'a str)>,
+) -> Result<Group> {
+    Stacker { join: Join::Outer, order: Order::RowMajor }.stack(trees)
 }
 
 /// Adds the members of `other`, at any depth.
@@ -234,11 +243,7 @@ impl Plan {
             .iter()
             .zip(&trees)
             .map(|(input, tree)| (tree, input.data.shape()[0], &*input.name));
-        self.stacker().stack(parts)
-    }
-
-    pub fn stacker(&self) -> Stacker {
-        Stacker { join: self.join, order: self.words.order }
+        Stacker { join: self.join, order: self.words.order }.stack(parts)
     }
 }
 

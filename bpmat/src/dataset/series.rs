@@ -291,6 +291,7 @@ impl Series {
     /// A copy in memory.
     pub(crate) fn load(&self) -> Result<Self> {
         let values = Self::holding(self.read_all()?, self.shape.clone());
+        let values = if self.ty.uses_na { values.using_na() } else { values };
         self.categories()?
             .map_or(Ok(values.clone()), |categories| values.with_categories(categories.clone()))
     }

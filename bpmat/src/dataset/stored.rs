@@ -20,9 +20,9 @@ use std::sync::Arc;
 
 use catalog::{Catalog, KIND};
 use draft::Draft;
-use files::Files;
+pub(super) use files::Files;
 
-use super::{Dataset, join};
+use super::{Dataset, Inputs, join};
 use crate::error::At;
 use crate::fragment::{self, Snapshot, Version};
 use crate::storage::{Staging, Store};
@@ -76,7 +76,7 @@ impl StoredDataset {
             let store = fragment::open_local(&target)?;
             return match Snapshot::open(store.clone(), &Version::Latest)?.content().kind == KIND {
                 false => refuse("it is not a dataset, so it is never overwritten"),
-                true if data.inputs.contains(&target) => refuse(Error::IS_INPUT),
+                true if data.inputs().contains(&target) => refuse(Error::IS_INPUT),
                 true if overwrite => Self::create_in(store, data, origin, job),
                 true => refuse(Error::NEEDS_OVERWRITE),
             };
@@ -133,7 +133,10 @@ impl StoredDataset {
         let data = Dataset {
             origin: Some(snapshot.path().into()),
             joined: catalog.joined.clone().map(Arc::new),
-            ..Dataset::assemble(root, [snapshot.path().into()].into())
+            ..Dataset::assemble(
+                root,
+                Inputs { paths: [snapshot.path().into()].into(), stores: vec![files.clone()] },
+            )
         };
         Ok(Self { data, snapshot, catalog, files })
     }

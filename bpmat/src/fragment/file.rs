@@ -169,6 +169,11 @@ impl FragmentReader {
         self.file.read_ranges(ranges)
     }
 
+    /// Hints that these will be read soon.
+    pub fn will_read(&self, ranges: impl Iterator<Item = Range<u64>>) {
+        self.file.will_read(ranges);
+    }
+
     /// A copy in memory.
     pub fn load(&self, job: &Job) -> Result<Self> {
         Ok(Self { file: self.file.load(job)?, id: self.id })

@@ -1,4 +1,4 @@
-//! The views that datasets are built from.
+//! The views that datasets and loaders are built from.
 
 use std::sync::Arc;
 
@@ -21,6 +21,12 @@ impl Matrix {
     ) -> Self {
         let open = move || open()?.cast(dtype).open_now();
         Self::new(Lazy::ready(view::deferred(shape, dtype, open)), shape, Order::RowMajor, dtype)
+    }
+
+    /// Hints that all of it will be read soon. Its source must have been built.
+    pub(crate) fn will_read(&self) -> Result<()> {
+        let source = self.open_now()?;
+        source.will_read(&[0..source.info().major])
     }
 
     /// Only a change of order needs a job's resources, and a stored matrix has none.

@@ -49,6 +49,11 @@ pub(super) trait Source: Send + Sync {
     /// Decodes `runs` one after another, and returns the number of entries.
     fn read(&self, runs: &[Run], out: Slots) -> Result<usize>;
 
+    /// Hints that `runs` will be read soon, so that a cold disk can seek them all at once.
+    fn will_read(&self, _runs: &[Run]) -> Result<()> {
+        Ok(())
+    }
+
     /// The room that [`Source::read_subset`] needs. Batches are cut by it, so it follows the entries
     /// decoded rather than those kept.
     fn subset_capacity(&self, runs: &[Run], subset: &Subset) -> Result<u64> {

@@ -15,6 +15,9 @@ pub(super) trait Backend: Send + Sync {
     /// The bytes of each range. They come as one request so that their waits can overlap.
     fn read(&self, ranges: &[Range<u64>]) -> Result<Vec<Cow<'_, [u8]>>>;
 
+    /// Hints that these will be read soon, so that their waits can start now.
+    fn will_read(&self, _ranges: &[Range<u64>]) {}
+
     /// Copies out bytes that are passing through once.
     fn read_into(&self, offset: u64, out: &mut [u8]) -> Result<()> {
         let range = offset..offset + out.len() as u64;
@@ -90,6 +93,13 @@ impl Blob {
             located.push(self.locate(range)?);
         }
         self.backend.read(&located)
+    }
+
+    /// Hints that these will be read soon.
+    pub fn will_read(&self, ranges: impl Iterator<Item = Range<u64>>) {
+        let ranges =
+            ranges.filter_map(|range| self.locate(range).ok()).filter(|range| !range.is_empty());
+        self.backend.will_read(&ranges.collect::<Vec<_>>());
     }
 
     pub fn read_into(&self, offset: u64, out: &mut [u8]) -> Result<()> {

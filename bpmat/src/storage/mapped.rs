@@ -68,4 +68,8 @@ impl Backend for Mapped {
         self.prefetch_if_cold(ranges);
         Ok(borrow(&self.map, ranges))
     }
+
+    fn will_read(&self, ranges: &[Range<u64>]) {
+        self.prefetch(ranges);
+    }
 }

@@ -82,6 +82,22 @@ impl Backend for Positioned {
         self.with_file(|file| file.read_exact_at(out, offset).at(&self.path))
     }
 
+    #[cfg(target_os = "linux")]
+    fn will_read(&self, ranges: &[Range<u64>]) {
+        _ = self.with_file(|file| {
+            let advice = rustix::fs::Advice::WillNeed;
+            let ask = |range: &Range<u64>| {
+                rustix::fs::fadvise(
+                    file,
+                    range.start,
+                    (range.end - range.start).try_into().ok(),
+                    advice,
+                )
+            };
+            ranges.iter().try_for_each(ask).at(&self.path)
+        });
+    }
+
     fn is_lazy(&self) -> bool {
         false
     }

@@ -31,6 +31,11 @@ impl Spill {
         Ok(start..start + bytes.len() as u64)
     }
 
+    /// Reads back some of what has been added.
+    pub fn read_into(&self, offset: u64, out: &mut [u8]) -> Result<()> {
+        self.file.read_exact_at(out, offset).at(&self.dir)
+    }
+
     pub fn finish(self) -> Result<Blob> {
         if !is_local(&self.file) {
             // NFS reports a full disk only now, and may then read back zeros.

@@ -115,19 +115,18 @@ def _column(column: Any) -> Part:
         "empty",
     ):
         raise TypeError(f"it holds {found} values of the type {dtype}")
-    # pandas' own kind of string is nullable, and its default from version 3 on only if need be.
-    is_nullable = missing.any() or getattr(dtype, "na_value", None) is pd.NA
+    uses_na = getattr(dtype, "na_value", None) is pd.NA
     values = np.where(missing, "", np.asarray(column, object))
-    return _array(values, missing if is_nullable else None)
+    return _array(values, missing if uses_na or missing.any() else None, uses_na)
 
 
-def _array(array: NDArray[Any], missing: NDArray[np.bool_] | None) -> Part:
+def _array(array: NDArray[Any], missing: NDArray[np.bool_] | None, uses_na: bool = False) -> Part:
     validity = None if missing is None else ~missing
     if array.dtype.kind in "biuf":
-        return Part.from_array((_scipy.native(array).ravel(), validity), array.shape)
+        return Part.from_array((_scipy.native(array).ravel(), validity), array.shape, uses_na)
     if array.dtype.kind not in "OSUT":
         raise TypeError(f"it holds {array.dtype}")
-    return Part.from_array((array.ravel().tolist(), validity), array.shape)
+    return Part.from_array((array.ravel().tolist(), validity), array.shape, uses_na)
 
 
 def _dense(array: NDArray[Any]) -> Matrix:

@@ -47,23 +47,34 @@ def frame(index: "pd.Index[Any]", columns: Iterable[tuple[str, Part]], job: Job)
 
 
 def _array(part: Part, job: Job) -> Any:
-    (values, validity), dtype, shape = part.read(job)
-    if dtype != "str":
-        values = values.view(dtype)[: math.prod(shape)]
-    if categories := part.categories():
-        listed, ordered = categories
-        kind = pd.CategoricalDtype(pd.Index(_array(listed, job)), ordered)
-        return pd.Categorical.from_codes(values, dtype=kind, validate=False)
-    if validity is not None:
-        return _nullable(values, validity == 0)
-    return values.reshape(shape) if shape else values.item()
+    column, shape = part.read(job)
+    values = labelled(flat(column, part.dtype, math.prod(shape)), categorical_dtype(part, job))
+    return values if len(shape) == 1 else values.reshape(shape) if shape else values.item()
+
+
+def flat(column: tuple[NDArray[Any], NDArray[np.uint8] | None], dtype: str, count: int) -> Any:
+    """A column of the library's as an array, which is pandas' own if it has `NA`."""
+    values, validity = column
+    if dtype in ("str", "string"):
+        if validity is not None:
+            values[validity == 0] = np.nan
+        return values if dtype == "str" else pd.array(values, dtype="string")
+    values = values.view(dtype)[:count]
+    return values if validity is None else _nullable(values, validity == 0)
+
+
+def categorical_dtype(part: Part, job: Job) -> pd.CategoricalDtype | None:
+    found = part.categories()
+    return found and pd.CategoricalDtype(pd.Index(_array(found[0], job)), found[1])
+
+
+def labelled(values: Any, kind: pd.CategoricalDtype | None) -> Any:
+    """Codes as their categories, if they are codes."""
+    return values if kind is None else pd.Categorical.from_codes(values, dtype=kind, validate=False)
 
 
 def _nullable(values: NDArray[Any], missing: NDArray[np.bool_]) -> Any:
     match values.dtype.kind:
-        case "O":
-            values[missing] = pd.NA
-            return pd.array(values, dtype="string")
         case "b":
             return pd.arrays.BooleanArray(values, missing)
         case "f":

@@ -17,11 +17,13 @@ pub struct Type {
     pub nullable: bool,
     /// Whether values come as codes of [`Categories`].
     pub categorical: bool,
+    /// Whether missing text is pandas' `NA`, and not NaN as it is by default.
+    pub uses_na: bool,
 }
 
 impl From<Kind> for Type {
     fn from(kind: Kind) -> Self {
-        Self { kind, nullable: false, categorical: false }
+        Self { kind, nullable: false, categorical: false, uses_na: false }
     }
 }
 
@@ -29,7 +31,7 @@ impl Type {
     pub(super) const CODES: Kind = Kind::Number(DType::I32);
 
     /// The type of what a read gives.
-    pub(crate) fn stored_kind(&self) -> &Kind {
+    pub fn stored_kind(&self) -> &Kind {
         if self.categorical { &Self::CODES } else { &self.kind }
     }
 
@@ -57,8 +59,13 @@ impl Type {
         let categorical = [self, other].map(|ty| ty.categorical);
         let categorical =
             categorical == [true; 2] || (categorical != [false; 2] && kind == Kind::Text);
-        let union =
-            Self { kind, nullable: !categorical && (self.nullable || other.nullable), categorical };
+        let [nullable, uses_na] = [self.nullable || other.nullable, self.uses_na || other.uses_na];
+        let union = Self {
+            kind,
+            nullable: nullable && !categorical,
+            categorical,
+            uses_na: uses_na && !categorical,
+        };
         Some(if self.categorical || other.categorical { union.with_gaps(1) } else { union })
     }
 }
@@ -75,6 +82,12 @@ impl fmt::Display for Type {
 }
 
 impl Series {
+    /// This nullable text, with pandas' `NA` for its missing values.
+    pub fn using_na(self) -> Self {
+        let uses_na = self.ty.nullable && self.ty.kind == Kind::Text;
+        Self { ty: Type { uses_na, ..self.ty }, ..self }
+    }
+
     /// The values that its codes stand for, if it has any.
     pub(crate) fn decoded(&self) -> Self {
         let Some(categories) = self.categories.clone() else { return self.clone() };

@@ -3,7 +3,7 @@
 use super::StoredDataset;
 use super::catalog::{Entry, Home, Role};
 use super::draft::{Draft, Pieces};
-use crate::dataset::join::{Plan, Words};
+use crate::dataset::join::{Plan, Words, stack_cells};
 use crate::dataset::{Address, Dim, Group, JoinOptions, Part, Sample, Series, axes};
 use crate::{DType, Job, Result};
 
@@ -36,7 +36,7 @@ impl StoredDataset {
         let cells =
             first..first + newcomers.iter().map(|input| input.data.shape()[0]).sum::<usize>();
         let trees = [(&old, first, &*base[0].name), (&added, cells.len(), &*newcomers[0].name)];
-        let all = plan.stacker().stack(trees.into_iter())?;
+        let all = stack_cells(trees.into_iter())?;
         [&old, &added].into_iter().try_for_each(|tree| refuse_rounding(tree, &all, job))?;
         let padded = self.root().map(&[], &|address, part| match (part, axes(address)[0]) {
             (Part::Array(own), Some(dim @ (Dim::Var | Dim::RawVar)))

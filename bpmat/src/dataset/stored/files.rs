@@ -14,7 +14,7 @@ use crate::runtime::{cached, lock};
 use crate::storage::Store;
 use crate::{DType, Error, Job, Result};
 
-pub(super) struct Files {
+pub(in crate::dataset) struct Files {
     store: Arc<dyn Store>,
     files: Vec<Arc<File>>,
     /// By their place, and the length of the axis that they are made up to.
@@ -29,7 +29,7 @@ struct File {
 
 impl Files {
     /// Shares what an `earlier` version has opened.
-    pub fn new(
+    pub(super) fn new(
         store: Arc<dyn Store>,
         fragments: &[Fragment],
         earlier: Option<&Self>,
@@ -50,7 +50,7 @@ impl Files {
     }
 
     /// Copies in memory.
-    pub fn load(&self, job: &Job) -> Result<Self> {
+    pub(super) fn load(&self, job: &Job) -> Result<Self> {
         let load = |file: &Arc<File>| {
             let opened = file.with_root(file.fragment.open(&*self.store)?.load(job)?)?.into();
             Ok(Arc::new(File {
@@ -64,21 +64,25 @@ impl Files {
     }
 
     /// An error for a catalog that is at odds with the fragments.
-    pub fn damaged(&self, address: &Address, cause: impl Display) -> Error {
+    pub(super) fn damaged(&self, address: &Address, cause: impl Display) -> Error {
         Error::format(self.store.root(), format!("{}: {cause}", address.join("/")))
     }
 
     /// Each fragment from `first` on, with its position.
-    pub fn summaries(&self, first: usize) -> impl Iterator<Item = (usize, &Summary)> {
+    pub(super) fn summaries(&self, first: usize) -> impl Iterator<Item = (usize, &Summary)> {
         self.files.iter().map(|file| &file.summary).enumerate().skip(first)
     }
 
-    pub fn describe(&self) -> Vec<FragmentInfo> {
+    pub(super) fn describe(&self) -> Vec<FragmentInfo> {
         let describe = |file: &Arc<File>| {
             let Summary { role, cells } = file.summary.clone();
             FragmentInfo { cells, bytes: file.fragment.bytes, is_index: role == Role::Index }
         };
         self.files.iter().map(describe).collect()
+    }
+
+    pub fn open_all(&self) -> Result<()> {
+        (0..self.files.len()).try_for_each(|fragment| self.open(fragment).map(drop))
     }
 
     fn open(&self, fragment: usize) -> Result<&(FragmentReader, Root)> {
@@ -89,7 +93,7 @@ impl Files {
     }
 
     /// A fragment and its piece of a part, if it has one.
-    pub fn piece(
+    pub(super) fn piece(
         &self,
         fragment: usize,
         address: &Address,
@@ -98,7 +102,7 @@ impl Files {
     }
 
     /// Whether some fragment has a piece of a part that has been removed.
-    pub fn has_unused_pieces(&self, catalog: &Catalog) -> Result<bool> {
+    pub(super) fn has_unused_pieces(&self, catalog: &Catalog) -> Result<bool> {
         (0..self.files.len()).try_fold(false, |found, fragment| {
             Ok(found
                 || self
@@ -110,7 +114,7 @@ impl Files {
     }
 
     /// A ranking, made up to an axis of `len`.
-    pub fn ranking(&self, at: RankingAt, len: usize) -> Result<Arc<Ranking>> {
+    pub(super) fn ranking(&self, at: RankingAt, len: usize) -> Result<Arc<Ranking>> {
         if let Some(ranking) = lock(&self.rankings).get(&(at, len)) {
             return Ok(ranking.clone());
         }
@@ -120,6 +124,12 @@ impl Files {
         let ranking = Ranking::new(list.typed().into(), len)
             .ok_or_else(|| file.damaged("a ranking is malformed"))?;
         Ok(lock(&self.rankings).entry((at, len)).or_insert(ranking.into()).clone())
+    }
+}
+
+impl std::fmt::Debug for Files {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.store.root().fmt(f)
     }
 }
 

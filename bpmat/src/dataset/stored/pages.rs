@@ -85,7 +85,7 @@ impl Pages {
         }
         let (pages, width) = (Arc::new(self.clone()), self.shape.iter().skip(1).product::<usize>());
         let (reader, kind) = (file.clone(), self.ty.stored_kind().clone());
-        let ty = Type { kind: kind.clone(), nullable: self.ty.nullable, categorical: false };
+        let ty = Type { kind: kind.clone(), categorical: false, ..self.ty };
         let series = Series::paged(self.shape.clone(), ty, self.page_rows, move |wanted| {
             let Self { page_rows, ty, .. } = &*pages;
             let numbers = wanted.start / page_rows..wanted.end.div_ceil(*page_rows);

@@ -10,7 +10,7 @@ use crate::dataset::{
 };
 use crate::formats::hdf5::Node;
 use crate::matrix::foreign::{self, Zeros};
-use crate::{DType, Error, Result};
+use crate::{DType, Error, Kind, Result};
 
 /// Links can make a small file into an endless tree.
 const MAX_PARTS: usize = 1 << 18;
@@ -211,7 +211,13 @@ fn nullable(node: &Node) -> Result<Series> {
     if values.shape() != mask.shape() || mask.ty().kind.dtype().map(DType::size) != Some(1) {
         return Err(node.damaged("its mask is not one flag for each value"));
     }
-    Ok(values.zip(&mask, Type { nullable: true, ..values.ty().clone() }, |values, mask| {
-        Ok(values.flagged(Some(mask.bytes().iter().map(|&flag| u8::from(flag == 0)).collect())))
-    }))
+    let uses_na = values.ty().kind == Kind::Text
+        && node.text_attribute("na-value")?.as_deref() != Some("NaN");
+    Ok(values.zip(
+        &mask,
+        Type { nullable: true, uses_na, ..values.ty().clone() },
+        |values, mask| {
+            Ok(values.flagged(Some(mask.bytes().iter().map(|&flag| u8::from(flag == 0)).collect())))
+        },
+    ))
 }

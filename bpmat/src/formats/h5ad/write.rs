@@ -188,7 +188,7 @@ fn write_part(parent: &Output, name: &str, part: &Part, job: &Job) -> Result<()>
 }
 
 fn array(parent: &Output, name: &str, series: &Series, job: &Job) -> Result<()> {
-    let Type { kind, nullable, .. } = series.ty().clone();
+    let Type { kind, nullable, uses_na, .. } = series.ty().clone();
     if let Some(categories) = series.categories()? {
         let group = group(parent, name, "categorical", "0.2.0")?;
         group.describe(".", &[("ordered", Attribute::Flag(categories.ordered))])?;
@@ -221,6 +221,12 @@ fn array(parent: &Output, name: &str, series: &Series, job: &Job) -> Result<()> 
             ))
         });
         let group = group(parent, name, encoding, "0.1.0")?;
+        if kind == Kind::Text {
+            group.describe(
+                ".",
+                &[("na-value", Attribute::Text(if uses_na { "NA" } else { "NaN" }))],
+            )?;
+        }
         return array(&group, "values", &values, job)
             .and_then(|()| array(&group, "mask", &mask, job));
     }

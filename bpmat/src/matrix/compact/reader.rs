@@ -6,7 +6,7 @@ use super::table::{Size, Stretch, Table};
 use super::vector::{Checked, Decoder};
 use super::{Layout, Ranking};
 use crate::Result;
-use crate::codec::octets::SLACK;
+
 use crate::fragment::FragmentReader;
 use crate::matrix::batch::Slots;
 use crate::matrix::check_shape;
@@ -37,13 +37,7 @@ impl Reader {
 
     fn decode(&self, runs: &[Run], subset: Option<&Subset>, mut out: Slots) -> Result<usize> {
         let stretches = self.table.stretches(runs)?;
-        // A table always follows its vectors, so the slack is there.
-        let locate = |Stretch { page, slots, .. }: &Stretch| {
-            let (start, len) =
-                (page.start(Size::Bytes, slots.start), page.sum(Size::Bytes, slots.clone()));
-            start..start.saturating_add(if len == 0 { 0 } else { len + SLACK as u64 })
-        };
-        let stored = self.file.read_unchecked(stretches.iter().map(locate))?;
+        let stored = self.file.read_unchecked(stretches.iter().map(Stretch::bytes))?;
 
         let mut decoder = Decoder::new(self.info.minor, self.ranking.as_deref(), subset)?;
         let (mut vectors, mut entries) = (0, 0);
@@ -85,6 +79,11 @@ impl Source for Reader {
             }
             _ => Err(self.file.damaged("a matrix's table has more entries than its shape allows")),
         }
+    }
+
+    fn will_read(&self, runs: &[Run]) -> Result<()> {
+        self.file.will_read(self.table.stretches(runs)?.iter().map(Stretch::bytes));
+        Ok(())
     }
 
     fn read(&self, runs: &[Run], out: Slots) -> Result<usize> {

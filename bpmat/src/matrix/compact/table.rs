@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Layout;
 use super::vector::Packed;
+use crate::codec::octets::SLACK;
 use crate::fragment::{Extent, FragmentReader, FragmentWriter, Sealed};
 use crate::matrix::source::Run;
 use crate::{DType, Result};
@@ -65,6 +66,15 @@ pub(super) struct Stretch<'a> {
     pub slots: Range<usize>,
     /// The number of the vector in slot 0.
     pub origin: usize,
+}
+
+impl Stretch<'_> {
+    /// Its bytes in the file, and the slack after them, which is there since a table follows.
+    pub fn bytes(&self) -> Range<u64> {
+        let start = self.page.start(Size::Bytes, self.slots.start);
+        let len = self.page.sum(Size::Bytes, self.slots.clone());
+        start..start.saturating_add(if len == 0 { 0 } else { len + SLACK as u64 })
+    }
 }
 
 pub(super) struct Table {

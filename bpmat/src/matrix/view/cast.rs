@@ -1,4 +1,4 @@
-//! A source's values in another type, exactly or not at all.
+//! A source's values in another type: exactly or not at all, unless it is asked to round.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -11,13 +11,20 @@ use crate::runtime::Scratch;
 use crate::{DType, Error, Result, Value};
 
 /// `order` and `input` only serve to say where a value is that doesn't fit.
-pub fn cast(inner: SharedSource, to: DType, order: Order, input: Option<PathBuf>) -> SharedSource {
-    Arc::new(Cast { inner, to, order, input })
+pub fn cast(
+    inner: SharedSource,
+    to: DType,
+    rounds: bool,
+    order: Order,
+    input: Option<PathBuf>,
+) -> SharedSource {
+    Arc::new(Cast { inner, to, rounds, order, input })
 }
 
 struct Cast {
     inner: SharedSource,
     to: DType,
+    rounds: bool,
     order: Order,
     input: Option<PathBuf>,
 }
@@ -30,7 +37,17 @@ impl Cast {
         let len =
             self.inner.read(runs, Slots { lens: out.lens, indices, values, dtype: T::DTYPE })?;
         let (from, to) = (&scratch[..len], out.entries(0, len)?.1);
-        match with_dtype!(self.to, U => dtype::cast::<T, U>(from, bytemuck::cast_slice_mut(to))) {
+        let converted = with_dtype!(self.to, U => {
+            let to: &mut [U] = bytemuck::cast_slice_mut(to);
+            match dtype::cast(from, to) {
+                Err(_) if self.rounds => {
+                    let overflows = |(from, to): (&T, &U)| to.widen().0.is_infinite() && from.widen().0.is_finite();
+                    from.iter().zip(&*to).position(overflows).map_or(Ok(()), Err)
+                }
+                exact => exact,
+            }
+        });
+        match converted {
             Ok(()) => Ok(len),
             Err(entry) => Err(self.inexact(runs, &out, entry, format!("{:?}", from[entry]))),
         }
@@ -57,6 +74,10 @@ impl Source for Cast {
 
     fn capacity(&self, runs: &[Run]) -> Result<u64> {
         self.inner.capacity(runs)
+    }
+
+    fn will_read(&self, runs: &[Run]) -> Result<()> {
+        self.inner.will_read(runs)
     }
 
     fn read(&self, runs: &[Run], out: Slots) -> Result<usize> {

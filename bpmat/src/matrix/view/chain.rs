@@ -75,6 +75,10 @@ impl Source for Chain {
         self.requests(runs).iter().map(|(part, runs)| part.capacity(runs)).sum()
     }
 
+    fn will_read(&self, runs: &[Run]) -> Result<()> {
+        self.requests(runs).iter().try_for_each(|(part, runs)| part.will_read(runs))
+    }
+
     fn read(&self, runs: &[Run], out: Slots) -> Result<usize> {
         self.read_with(runs, out, |part, runs, out| part.read(runs, out))
     }

@@ -35,6 +35,10 @@ impl<F: Fn() -> Result<SharedSource> + Send + Sync> Source for Deferred<F> {
         cached(&self.opened, &self.open)?.capacity(runs)
     }
 
+    fn will_read(&self, runs: &[Run]) -> Result<()> {
+        cached(&self.opened, &self.open)?.will_read(runs)
+    }
+
     fn read(&self, runs: &[Run], out: Slots) -> Result<usize> {
         cached(&self.opened, &self.open)?.read(runs, out)
     }

@@ -27,7 +27,11 @@ struct Indexed {
 }
 
 impl Indexed {
-    fn slabs(&self) -> Result<&SharedSource> {
+    /// Vectors in no order share no slab with their neighbours, so they are read directly.
+    fn best_for(&self, runs: &[Run]) -> Result<&SharedSource> {
+        if !runs.is_sorted_by_key(|run| run.start) {
+            return Ok(&self.inner);
+        }
         cached(&self.slabs, || {
             let (mut parts, mut start) = (Vec::new(), 0);
             for transposed in (self.open_slabs)()? {
@@ -51,16 +55,20 @@ impl Source for Indexed {
         self.inner.capacity(runs)
     }
 
+    fn will_read(&self, runs: &[Run]) -> Result<()> {
+        self.inner.will_read(runs)
+    }
+
     fn read(&self, runs: &[Run], out: Slots) -> Result<usize> {
         self.inner.read(runs, out)
     }
 
     fn subset_capacity(&self, runs: &[Run], subset: &Subset) -> Result<u64> {
-        self.slabs()?.subset_capacity(runs, subset)
+        self.best_for(runs)?.subset_capacity(runs, subset)
     }
 
     fn read_subset(&self, runs: &[Run], subset: &Subset, out: Slots) -> Result<usize> {
-        self.slabs()?.read_subset(runs, subset, out)
+        self.best_for(runs)?.read_subset(runs, subset, out)
     }
 }
 

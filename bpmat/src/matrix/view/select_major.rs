@@ -54,6 +54,10 @@ impl Source for SelectMajor {
         self.measure(runs, |runs| self.inner.subset_capacity(runs, subset))
     }
 
+    fn will_read(&self, runs: &[Run]) -> Result<()> {
+        self.inner.will_read(&self.translate(runs))
+    }
+
     fn read(&self, runs: &[Run], out: Slots) -> Result<usize> {
         self.inner.read(&self.translate(runs), out)
     }

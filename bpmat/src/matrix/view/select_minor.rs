@@ -46,6 +46,10 @@ impl Source for Filter {
         self.inner.subset_capacity(runs, &self.subset)
     }
 
+    fn will_read(&self, runs: &[Run]) -> Result<()> {
+        self.inner.will_read(runs)
+    }
+
     fn read(&self, runs: &[Run], out: Slots) -> Result<usize> {
         self.inner.read_subset(runs, &self.subset, out)
     }
@@ -99,6 +103,10 @@ impl Source for Shuffle {
         let inner = self.inner.capacity(runs)?;
         let dense = (count_vectors(runs) as u64).saturating_mul(self.targets.len() as u64);
         Ok(inner.saturating_mul(self.most_repeats).min(dense).max(inner))
+    }
+
+    fn will_read(&self, runs: &[Run]) -> Result<()> {
+        self.inner.will_read(runs)
     }
 
     fn read(&self, runs: &[Run], out: Slots) -> Result<usize> {

@@ -85,6 +85,10 @@ impl Source for Spread {
         self.inner.capacity(runs)
     }
 
+    fn will_read(&self, runs: &[Run]) -> Result<()> {
+        self.inner.will_read(runs)
+    }
+
     fn read(&self, runs: &[Run], mut out: Slots) -> Result<usize> {
         let vectors = out.lens.len();
         if let Some(targets) = self.placement.list().filter(|_| !self.is_sorted) {

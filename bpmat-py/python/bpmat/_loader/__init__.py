@@ -1,0 +1,1 @@
+"""Shuffled batches for training. `bpmat` itself exports the public name."""

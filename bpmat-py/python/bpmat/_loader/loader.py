@@ -1,0 +1,312 @@
+"""The loader."""
+
+from __future__ import annotations
+
+import copy
+import operator
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+import scipy.sparse
+from numpy.typing import ArrayLike, DTypeLike
+
+from bpmat import _bpmat
+from bpmat._dataset import sources
+from bpmat._dataset.dataset import Dataset
+from bpmat._dataset.matrix import DatasetMatrix, same_names
+from bpmat._loader import environment, identity
+from bpmat._loader.batches import Batch, Output, Wrapper
+from bpmat._loader.clock import MAX_WORKERS, Clock
+from bpmat._matrix import Sliceable
+from bpmat._options import StrPath, make_job
+
+
+class Loader:
+    """Batches of cells in a truly random order, decoded ahead on other threads.
+
+    `data` is a dataset, a view, a matrix with cells as rows, or a list of those with the same
+    genes. A batch is a dictionary of "X", "obs", and "index", the cells' positions in `data`. Each
+    pass that is finished moves on to the next epoch. In a torch `DataLoader`, pass
+    `batch_size=None` to that.
+
+    obs
+        The columns that come with each batch: a pandas frame or, for torch, a dictionary of tensors
+        with categories as codes.
+    layer
+        The layer, or "raw", to read instead of `X`.
+    output, dtype
+        SciPy "csr", NumPy "dense", "torch" or "torch_csr", and its type. Floats round.
+    drop_last
+        Leave out the cells at the end of an epoch that don't fill a batch on every rank.
+    weights
+        Draw cells with replacement: a number for each, or the name of a column. Floats in that are
+        the weights. Any other values are classes, which are drawn equally often.
+    rank, world_size
+        By default, those of `torch.distributed` if it is running.
+    threads, memory, tmp_dir
+        By default an equal share of the machine's cores, and 256 MiB for batches that are waiting
+        and annotations that have been read. Annotations beyond that spill.
+    """
+
+    def __init__(
+        self,
+        data: Any,
+        batch_size: int = 1024,
+        shuffle: bool = True,
+        seed: int = 0,
+        obs: str | Sequence[str] | None = None,
+        layer: str | None = None,
+        output: Output = "csr",
+        drop_last: bool = False,
+        weights: ArrayLike | str | None = None,
+        rank: int | None = None,
+        world_size: int | None = None,
+        *,
+        dtype: DTypeLike | None = None,
+        threads: int | None = None,
+        memory: int | str | None = None,
+        tmp_dir: StrPath | None = None,
+    ) -> None:
+        self._sources = [
+            _fixed(one) for one in (data if isinstance(data, list | tuple) else [data])
+        ]
+        size, seed = _whole("batch_size", batch_size, 1), _whole("seed", seed, 0)
+        self._order = (size, bool(shuffle), seed, bool(drop_last))
+        self._weights, self._layer = self._checked(weights), layer
+        self._obs = list(dict.fromkeys(sources.listed(() if obs is None else obs)))
+        self._form, self._resources = (output, dtype), (threads, memory, tmp_dir)
+        if (rank is None) != (world_size is None):
+            raise ValueError("rank and world_size go together")
+        self._given = (
+            None if rank is None else (_whole("rank", rank, 0), _whole("world_size", world_size, 1))
+        )
+        self._found: tuple[int, int] | None = None
+        #: Each split that led here: its fraction, its seed and its side.
+        self._splits: tuple[tuple[float, int, int], ...] = ()
+        self._start_clock(Clock())
+        # Whatever is wrong shows now.
+        _ = len(self), self._wrapper
+
+    def _checked(self, weights: Any) -> Any:
+        if weights is None or isinstance(weights, str):
+            return weights
+        is_named = isinstance(weights, pd.Series) and not isinstance(weights.index, pd.RangeIndex)
+        if is_named and all(isinstance(source, Dataset) for source in self._sources):
+            first, *others = (source.obs_names for source in self._sources)
+            if not same_names(weights.index, first.append(others)):
+                raise ValueError("the weights' index is not the cells' names, in their order")
+        each = np.array(weights, np.float64)
+        if each.ndim != 1:
+            raise ValueError(f"the weights must be a list, not of the shape {each.shape}")
+        return each
+
+    def _start_clock(self, clock: Clock) -> None:
+        self._own_clock, self._process, self._passes = clock, os.getpid(), 0
+        #: The epoch and the next batch of a pass in this process, or of a worker that is to resume.
+        self._position: tuple[int, int] | None = None
+        self._resumes = False
+
+    @property
+    def _clock(self) -> Clock:
+        # Only a DataLoader's workers are in step with the process that they came from.
+        if self._process != os.getpid() and environment.worker() is None:
+            self._own_clock, self._process = self._own_clock.copy(), os.getpid()
+        return self._own_clock
+
+    @cached_property
+    def _whole_loader(self) -> _bpmat.Loader:
+        for source in self._sources:
+            if isinstance(source, DatasetMatrix):
+                source._owner._data.hold()
+        data = [sources.source(source, "rows", None) for source in self._sources]
+        job = make_job(*self._resources)
+        loader = _bpmat.Loader(data, self._order, self._weights, self._obs, self._layer, job)
+        for fraction, seed, side in self._splits:
+            loader = loader.split(fraction, seed)[side]
+        return loader
+
+    @cached_property
+    def _wrapper(self) -> Wrapper:
+        return Wrapper(self._whole_loader, self._obs, *self._form)
+
+    @property
+    def _shard(self) -> tuple[int, int]:
+        # It is looked up late, since frameworks may start the process group after this is made.
+        if environment.worker() is None or self._found is None:
+            self._found = environment.distributed() or self._found
+        return self._given or self._found or (0, 1)
+
+    @property
+    def rank(self) -> int:
+        """Which share of each epoch this loader gives."""
+        return self._shard[0]
+
+    @property
+    def world_size(self) -> int:
+        """The number of shares."""
+        return self._shard[1]
+
+    @property
+    def categories(self) -> dict[str, pd.Index[Any]]:
+        """What the codes of each categorical column stand for, in every batch."""
+        kinds = zip(self._obs, self._wrapper.kinds, strict=True)
+        return {name: kind.categories for name, kind in kinds if kind is not None}
+
+    @property
+    def epoch(self) -> int:
+        """The epoch of the next pass."""
+        return self._clock.now()[0]
+
+    def set_epoch(self, epoch: int) -> None:
+        """Chooses the epoch of the next pass. A state that was loaded for that epoch still holds."""
+        own, first = self._clock.now()
+        self._clock.set(_whole("epoch", epoch, 0), first if epoch == own else 0)
+        self._position = None
+
+    def split(self, fraction: float = 0.1, seed: int = 0) -> tuple[Self, Self]:
+        """A loader for training, and one of a random `fraction` of the cells for validation.
+
+        That gives each of its cells once, in the same order every time.
+        """
+        sides, loaders = (
+            (copy.copy(self), copy.copy(self)),
+            self._whole_loader.split(fraction, seed),
+        )
+        for side, (one, loader) in enumerate(zip(sides, loaders, strict=True)):
+            one._splits = (*self._splits, (float(fraction), int(seed), side))
+            vars(one)["_whole_loader"] = loader
+            len(one)
+        return sides
+
+    def __len__(self) -> int:
+        return len(self._whole_loader.shard(*self._shard))
+
+    def __iter__(self) -> Iterator[Batch]:
+        worker, clock = environment.worker(), self._clock
+        number, workers, seed = worker or (0, 1, 0)
+        if workers > MAX_WORKERS:
+            raise ValueError(f"{workers} workers are past the limit of {MAX_WORKERS}")
+        epoch, first = clock.begin(is_worker=worker is not None)
+        epoch, first = (
+            self._position if self._resumes and self._position else (epoch, first + number)
+        )
+        self._position, self._resumes = (epoch, first), False
+        self._passes += 1
+        note = (number, workers, epoch, hash((seed, self._passes)))
+        if first >= len(self):
+            clock.finish(*note)
+        return self._batches(first, note, is_alone=worker is None)
+
+    def _batches(
+        self, first: int, note: tuple[int, int, int, int], is_alone: bool
+    ) -> Iterator[Batch]:
+        (_, step, epoch, _), (threads, memory, tmp_dir) = note, self._resources
+        job = make_job(threads or environment.threads(self.world_size, step), memory, tmp_dir)
+        loader, wrapper, own = self._whole_loader.shard(*self._shard), self._wrapper, self._passes
+        stream = loader.start((epoch, first, step), wrapper.dtype, wrapper.is_dense, job)
+        try:
+            while parts := stream.next():
+                first += step
+                # A later pass has the say.
+                if own == self._passes:
+                    self._position = (epoch, first)
+                    if first >= len(loader):
+                        self._clock.finish(*note)
+                yield wrapper.wrap(*parts)
+        finally:
+            # A traceback would keep it, and its threads.
+            del stream
+        if is_alone and own == self._passes:
+            self._position = None
+
+    @cached_property
+    def _described(self) -> tuple[list[dict[str, Any]], str | None]:
+        weights = self._weights
+        named = identity.digest(weights) if isinstance(weights, np.ndarray) else weights
+        return [identity.describe(source) for source in self._sources], named
+
+    def _identity(self) -> dict[str, Any]:
+        data, weights = self._described
+        settings = dict(
+            zip(("batch_size", "shuffle", "seed", "drop_last"), self._order, strict=True)
+        )
+        more = {"weights": weights, "layer": self._layer, "world_size": self.world_size}
+        splits = [list(split) for split in self._splits]
+        return {"data": copy.deepcopy(data), "settings": {**settings, **more, "split": splits}}
+
+    def state_dict(self, batches_done: int | None = None) -> dict[str, Any]:
+        """Where the loader is, and what it reads, in plain types. It is the same on every rank.
+
+        Only the caller knows how many batches have come out of a plain `DataLoader`'s workers, and
+        so must say: `batches_done` counts from the start of the pass.
+        """
+        clock = self._clock
+        if batches_done is not None:
+            epoch, first = clock.last_begun()
+            position = (epoch, first + _whole("batches_done", batches_done, 0))
+        elif clock.is_in_workers and environment.worker() is None:
+            raise RuntimeError(
+                "this epoch is being read by a DataLoader's workers; pass batches_done, "
+                "or use torchdata's StatefulDataLoader"
+            )
+        else:
+            position = self._position or clock.now()
+        return {"epoch": position[0], "batch": position[1], **self._identity()}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Has the next pass start where `state_dict` was taken. Data and settings must be the same."""
+        identity.check(state, self._identity())
+        position = (state["epoch"], state["batch"])
+        if environment.worker():
+            self._clock.resume_in_worker(state["epoch"])
+            self._position, self._resumes = position, True
+        else:
+            self._clock.set(*position)
+            self._position, self._passes = None, self._passes + 1
+
+    def __getstate__(self) -> dict[str, Any]:
+        _ = self._shard
+        return {k: v for k, v in vars(self).items() if k not in ("_whole_loader", "_wrapper")}
+
+    def __copy__(self) -> Self:
+        other = object.__new__(type(self))
+        vars(other).update(vars(self))
+        other._start_clock(self._clock.copy())
+        return other
+
+    def __repr__(self) -> str:
+        return f"<Loader of {len(self)} batches of {self._order[0]} cells, at epoch {self.epoch}>"
+
+    if not TYPE_CHECKING:
+
+        @property
+        def __class__(self) -> type:
+            # `isinstance` asks for this, which is the first that is heard of a DataLoader.
+            environment.register_with_torch(type(self))
+            return type(self)
+
+
+def _whole(name: str, value: Any, least: int) -> int:
+    number = operator.index(value)
+    if not least <= number < 2**63:
+        raise ValueError(f"{name} must be at least {least} and below 2**63, not {number}")
+    return number
+
+
+def _fixed(source: Any) -> Any:
+    """A source that stays as it is, and that can be sent to a worker."""
+    if isinstance(source, Dataset):
+        return copy.copy(source)
+    if isinstance(source, Sliceable):
+        return source
+    if scipy.sparse.issparse(source):
+        return scipy.sparse.csr_matrix(source)
+    kind = type(source).__name__
+    raise TypeError(f"expected a dataset or a sparse matrix, not {kind}; open or convert it first")
+
+
+Loader.__module__ = "bpmat"
