@@ -12,8 +12,8 @@ from itertools import islice, product
 from pathlib import Path
 from typing import Any
 
-import anndata
 import annbatch
+import anndata
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
@@ -64,6 +64,9 @@ class Bench:
             "bpmat": partial(
                 bpmat.convert, self.data, self.work / "all.bpmat", threads=self.threads
             ),
+            "bpmat, those genes": lambda: bpmat.convert(
+                bpmat.open(self.work / "all.bpmat")[:, self.genes], self.work / "some.bpmat"
+            ),
             "annbatch": partial(collection, "all.zarr"),
             "annbatch, those genes": partial(
                 collection, "some.zarr", var_subset=self.data.var_names[self.genes]
@@ -71,19 +74,19 @@ class Bench:
             **({"TileDB-SOMA-ML": soma} if self.with_soma else {}),
         }
 
-    def ours(self, size: int, is_dense: bool) -> Iterator[tuple[Any, Any, Any]]:
-        ds = bpmat.open(self.work / "all.bpmat")
-        ds, output = (ds[:, self.genes], "dense") if is_dense else (ds, "csr")
+    def ours(self, size: int, is_dense: bool, store: str = "all") -> Iterator[tuple[Any, Any, Any]]:
+        ds, output = bpmat.open(self.work / f"{store}.bpmat"), "dense" if is_dense else "csr"
+        ds = ds[:, self.genes] if is_dense and store == "all" else ds
         for batch in bpmat.Loader(ds, size, obs=[self.label], output=output, threads=self.threads):
             yield batch["X"], batch["obs"][self.label], batch["index"]
 
     def annbatch(
-        self, size: int, is_dense: bool, blocks: tuple[int, int], store: str = "all.zarr"
+        self, size: int, is_dense: bool, blocks: tuple[int, int], store: str = "all"
     ) -> Iterator[Any]:
         options = {"chunk_size": blocks[0], "preload_nchunks": blocks[1], "preload_to_gpu": False}
         loader = annbatch.Loader(batch_size=size, shuffle=True, to=None, **options)
-        for batch in loader.use_collection(annbatch.DatasetCollection(self.work / store)):
-            x = batch["X"][:, self.genes] if is_dense and store == "all.zarr" else batch["X"]
+        for batch in loader.use_collection(annbatch.DatasetCollection(self.work / f"{store}.zarr")):
+            x = batch["X"][:, self.genes] if is_dense and store == "all" else batch["X"]
             yield x.toarray() if is_dense else x, batch["obs"][self.label], batch["obs"]["position"]
 
     def soma(self, size: int, is_dense: bool) -> Iterator[tuple[Any, Any, Any]]:
@@ -102,7 +105,7 @@ class Bench:
     def rate(
         self, epoch: Epoch, is_dense: bool, rounds: int = 3, prepare: Callable[[], object] = os.sync
     ) -> float:
-        """The median cells a second. Each round's cells, and its last batch's values, are checked."""
+        """The median cells a second. Each round's cells, and its last batch, are checked."""
         rates = []
         for _ in range(rounds):
             prepare()
@@ -118,30 +121,39 @@ class Bench:
             rates.append(len(seen) / took)
         return statistics.median(rates)
 
-    def best_blocks(self, size: int, is_dense: bool, store: str = "all.zarr") -> tuple[int, int]:
+    def best_blocks(self, size: int, is_dense: bool, store: str = "all") -> tuple[int, int]:
         epochs = {
             blocks: partial(self.annbatch, size, is_dense, blocks, store) for blocks in BLOCKS
         }
         return max(epochs, key=lambda blocks: self.rate(epochs[blocks], is_dense, rounds=1))
 
     def speed(self) -> Iterator[list[str]]:
-        for is_dense, size in product((False, True), (128, 1024)):
-            blocks = self.best_blocks(size, is_dense)
-            peers = {f"annbatch, blocks {blocks}": partial(self.annbatch, size, is_dense, blocks)}
-            if is_dense:
-                blocks = self.best_blocks(size, True, "some.zarr")
-                name = f"annbatch on a copy of those genes alone, blocks {blocks}"
-                peers[name] = partial(self.annbatch, size, True, blocks, "some.zarr")
-            else:
+        dense = f"Dense, {GENES:,} genes"
+        works = {
+            "CSR": (False, "all"),
+            dense: (True, "all"),
+            f"{dense}, from a copy of those alone": (True, "some"),
+        }
+        for (work, (is_dense, store)), size in product(works.items(), (128, 1024)):
+            blocks = self.best_blocks(size, is_dense, store)
+            peers: dict[str, Epoch] = {
+                f"annbatch, blocks {blocks}": partial(self.annbatch, size, is_dense, blocks, store)
+            }
+            if not is_dense:
                 single = partial(self.annbatch, size, False, (1, 2048))
                 peers["annbatch, `chunk_size=1`"] = lambda e=single, n=FEW // size: islice(e(), n)
             rates = {name: self.rate(epoch, is_dense) for name, epoch in peers.items()}
-            ours = self.rate(partial(self.ours, size, is_dense), is_dense, rounds=5)
-            if self.with_soma and size == 1024:
+            ours = self.rate(partial(self.ours, size, is_dense, store), is_dense, rounds=5)
+            if self.with_soma and (size, store) == (1024, "all"):
                 rates["TileDB-SOMA-ML"] = self.rate(partial(self.soma, size, is_dense), is_dense, 1)
-            work = f"{f'Dense, {GENES:,} genes' if is_dense else 'CSR'}, batches of {size:,}"
             for name, rate in rates.items():
-                yield [work, f"{ours:,.0f}", name, f"{rate:,.0f}", ratio(1 / ours, 1 / rate)]
+                yield [
+                    f"{work}, by {size:,}",
+                    f"{ours:,.0f}",
+                    name,
+                    f"{rate:,.0f}",
+                    ratio(1 / ours, 1 / rate),
+                ]
 
         def cold() -> None:
             for store in ("all.bpmat", "all.zarr"):
@@ -153,7 +165,7 @@ class Bench:
         ours, rate = (self.rate(epoch, False, prepare=cold) for epoch in epochs)
         name = f"annbatch, blocks {blocks}"
         yield [
-            "CSR, batches of 1,024, cold cache",
+            "CSR, by 1,024, cold cache",
             f"{ours:,.0f}",
             name,
             f"{rate:,.0f}",
@@ -204,7 +216,8 @@ class Bench:
             def check(_round: int, found: Any) -> None:
                 assert (found[0]["X"] != self.data.X[found[0]["index"] % len(self.data)]).nnz == 0
 
-            loader = f"bpmat.Loader(bpmat.open({str(path)!r}), obs=[{self.label!r}], threads={self.threads})"
+            options = f"obs=[{self.label!r}], threads={self.threads}"
+            loader = f"bpmat.Loader(bpmat.open({str(path)!r}), {options})"
             peak = peak_anonymous_memory(f"import bpmat\nfor batch in {loader}: pass")
             yield [
                 f"{len(bpmat.open(path)):,}",

@@ -93,6 +93,13 @@ def test_the_order_is_that_of_earlier_releases(ds):
     ]
 
 
+def test_a_look_at_the_first_batch_disturbs_no_pass(ds):
+    loader = Loader(ds, 50)
+    for _ in loader:
+        next(iter(loader))
+    assert (loader.epoch, loader.state_dict()["epoch"], loader.state_dict()["batch"]) == (1, 1, 0)
+
+
 def test_only_a_finished_pass_moves_the_epoch_on(ds):
     loader = Loader(ds, 50)
     assert indices(islice(loader, 2)) == indices(islice(loader, 2))
@@ -182,6 +189,10 @@ def test_a_split_is_seeded_and_disjoint(ds):
     assert {*cells(train), *cells(train), *cells(train), *cells(train)} == set(range(CELLS)) - set(
         held_out
     )
+    few = bpmat.convert(sample("a", 10_000, obs={"kind": [0] * 9994 + [1] * 6}), "few.bpmat")
+    for seed in range(3):
+        drawn = cells(Loader(few, weights="kind").split(0.5, seed)[0])
+        assert np.mean(np.array(drawn) >= 9994) == pytest.approx(0.5, abs=0.03)
     assert not set(cells(Loader(ds, weights="kind").split(0.25, seed=1)[0])) & set(held_out)
 
 
@@ -230,6 +241,9 @@ def test_a_state_of_other_data_or_settings_is_refused(data):
     ]:
         with pytest.raises(ValueError, match=message):
             loader.load_state_dict(state)
+    files = [bpmat.convert(ds[::step], f"{step}.h5ad") for step in (1, -1)]
+    with pytest.raises(ValueError, match="content"):
+        Loader(files[0]).load_state_dict(Loader(files[1]).state_dict())
     ds.update(uns={"a": 1})
     with pytest.raises(ValueError, match=r"bpmat.open\(path, version=0\)"):
         Loader(ds).load_state_dict(state)
@@ -256,7 +270,7 @@ def test_a_state_of_other_data_or_settings_is_refused(data):
         ({"dtype": "c8"}, ValueError, "complex64"),
         ({"rank": 0}, ValueError, "go together"),
         ({"rank": 2, "world_size": 2}, ValueError, "no rank 2"),
-        ({"rank": 0, "world_size": 2, "batch_size": 1}, ValueError, "use drop_last"),
+        ({"rank": 0, "world_size": 2, "batch_size": 1}, ValueError, "drop_last"),
     ],
     ids=range(16),
 )
@@ -329,6 +343,23 @@ def test_copies_and_forks_have_their_own_epochs(ds):
     assert (loader.epoch, len(list(batches))) == (0, len(loader) - 1)
 
 
+def test_a_fork_waits_for_threads_that_hold_locks():
+    obs = {"text": [f"t{i}" for i in range(50_000)]}
+    bpmat.convert(sample("abcdefgh", 50_000, obs=obs), "d.h5ad", compression="gzip")
+    code = """
+import bpmat, os, signal
+loader = bpmat.Loader(bpmat.open("d.h5ad"), 200, obs="text", threads=2)
+for _ in range(20):
+    batches = iter(loader)
+    next(batches)
+    if not os.fork():
+        signal.alarm(20)
+        os._exit(len(next(iter(loader))["index"]) - 200)
+    assert os.wait()[1] == 0
+"""
+    python(code)
+
+
 def test_torch_is_imported_only_if_it_is_asked_for(ds):
-    code = f"import bpmat, sys; list(bpmat.Loader(bpmat.open({ds.path!r}))); print('torch' in sys.modules)"
-    assert python(code) == "False\n"
+    code = f"import bpmat, sys; list(bpmat.Loader(bpmat.open({ds.path!r})))"
+    assert python(f"{code}; print('torch' in sys.modules)") == "False\n"

@@ -1,8 +1,10 @@
 """The loader under real PyTorch: tensors, workers, torchdata and torch.distributed."""
 
 import json
+import multiprocessing
 import os
 import runpy
+import time
 from itertools import islice
 from pathlib import Path
 
@@ -78,10 +80,43 @@ def test_workers_give_the_same_batches_and_move_the_epoch_on(ds, workers, method
 
 
 @pytest.mark.parametrize("persistent", [False, True])
-def test_a_pass_that_is_left_early_is_repeated(ds, persistent):
-    outer = DataLoader(Loader(ds, 2), batch_size=None, num_workers=2, persistent_workers=persistent)
-    list(islice(outer, 3))
-    assert [indices(outer), indices(outer)] == epochs(ds, 2, 2)
+def test_leaving_workers_early_never_mixes_or_repeats_epochs(ds, persistent):
+    def slow_in_one(batch):
+        time.sleep(0.01 * torch.utils.data.get_worker_info().id)
+        return batch
+
+    loader, expected = Loader(ds, 10), epochs(ds, 4)
+    options = {"persistent_workers": persistent, "multiprocessing_context": "fork"}
+    outer = DataLoader(loader, batch_size=None, num_workers=2, collate_fn=slow_in_one, **options)
+    next(iter(loader))
+    for epoch in (0, 2):
+        torch.manual_seed(0)
+        assert indices(islice(outer, 8)) == expected[epoch][:8]
+        torch.manual_seed(0)
+        assert indices(outer) == expected[epoch + 1]
+    assert loader.state_dict()["epoch"] == loader.state_dict(batches_done=0)["epoch"] == 4
+    list(islice(outer, 8))
+    loader.set_epoch(1)
+    assert indices(outer) == expected[1]
+
+
+def read_two_epochs(loader, expected):
+    outer = DataLoader(loader, batch_size=None, num_workers=2, multiprocessing_context="fork")
+    assert [indices(outer), indices(outer)] == expected
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_processes_that_are_given_one_loader_keep_their_own_epochs(ds, method):
+    loader = Loader(ds, 10)
+    for _ in range(2):
+        arguments = (loader, epochs(ds, 2))
+        process = multiprocessing.get_context(method).Process(
+            target=read_two_epochs, args=arguments
+        )
+        process.start()
+        process.join(60)
+        assert process.exitcode == 0
+    assert loader.epoch == 0
 
 
 def test_resuming_under_a_plain_dataloader(ds):

@@ -25,6 +25,18 @@ pub(super) fn join(
         for name in columns {
             obs = obs.with(name, own.series(&["obs", name])?.clone());
         }
+        for (name, part) in &obs.members {
+            let first = trees
+                .first()
+                .and_then(|(tree, ..): &(Group, _, _)| tree.get(&["obs", name])?.series());
+            if let (Some(first), Some(own)) = (first, part.series())
+                && first.ty().union(own.ty()).is_none()
+            {
+                return Err(Error::Invalid(format!(
+                    "obs/{name} is {first} in the first dataset, but {own} in dataset {number}"
+                )));
+            }
+        }
         let tree = Group::default().with("X", own.matrix(&["X"])?.clone()).with("obs", obs);
         trees.push((tree, own.shape()[0], format!("dataset {number}")));
     }

@@ -7,7 +7,7 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use super::Batch;
-use crate::runtime::{blocks_read, lock};
+use crate::runtime::{blocks_read, lock, without_forks};
 use crate::{Error, Result};
 
 type Step<T> = Box<dyn Fn(usize) -> Result<T> + Send + Sync>;
@@ -49,12 +49,14 @@ struct State<X> {
 impl<X: Send + 'static> Batches<X> {
     /// There is room for so many batches, but two are always allowed.
     pub(super) fn start(work: Work<X>, threads: usize, room: usize) -> Result<Self> {
-        let depth = room.clamp(2, (2 * threads).max(4));
+        let depth = room.clamp(2, threads + threads.div_ceil(2));
         let state =
             State { announced: 0, started: 0, given: 0, end: work.count, ready: BTreeMap::new() };
         let (threads, state) = (threads.min(depth).min(work.count), Mutex::new(state));
         let shared =
             Arc::new(Shared { work, depth, state, made: Condvar::new(), taken: Condvar::new() });
+        // A fork that comes at once must find the guard in place.
+        without_forks(|| ());
         let mut batches = Self { shared, threads: Vec::new(), process: std::process::id() };
         for _ in 0..threads {
             let shared = batches.shared.clone();
@@ -98,11 +100,12 @@ impl<X> Shared<X> {
             drop(state);
 
             let before = blocks_read();
-            let batch = catch_unwind(AssertUnwindSafe(|| {
+            let make = || {
                 // Making the batch will meet the same error, and report it in its turn.
                 coming.filter(|_| is_cold).for_each(|number| _ = (self.work.announce)(number));
                 (self.work.make)(number)
-            }));
+            };
+            let batch = without_forks(|| catch_unwind(AssertUnwindSafe(make)));
             is_cold = blocks_read() > before;
             lock(&self.state).ready.insert(number, batch);
             self.made.notify_one();

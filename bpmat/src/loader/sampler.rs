@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::Options;
 use super::shuffle::{Shuffle, random};
+use super::weights::CellWeights;
 use crate::{Error, Result};
 
 /// Keeps the order of a split apart from that of any epoch with the same seed.
@@ -19,7 +20,7 @@ pub(super) struct Sampler {
     /// The splits that chose those, the first first: each an order, and where in it they start.
     splits: Vec<(Shuffle, usize)>,
     /// The weight of every cell of the data, and the running sums over those that it draws from.
-    weights: Option<(Arc<[f64]>, Arc<[f64]>)>,
+    weights: Option<(CellWeights, Arc<[f64]>)>,
     batch_size: usize,
     shuffle: bool,
     seed: u64,
@@ -29,7 +30,7 @@ pub(super) struct Sampler {
 }
 
 impl Sampler {
-    pub fn new(cells: usize, weights: Option<Arc<[f64]>>, options: &Options) -> Result<Self> {
+    pub fn new(cells: usize, weights: Option<CellWeights>, options: &Options) -> Result<Self> {
         let Options { batch_size, shuffle, seed, drop_last, .. } = *options;
         if batch_size == 0 {
             return Err(Error::Invalid("batch_size must be at least 1".into()));
@@ -54,15 +55,11 @@ impl Sampler {
         .weighing(weights)
     }
 
-    fn weighing(self, weights: Option<Arc<[f64]>>) -> Result<Self> {
+    fn weighing(self, weights: Option<CellWeights>) -> Result<Self> {
         let Some(weights) = weights else { return Ok(Self { weights: None, ..self }) };
-        let mut total = 0.0;
-        let add = |member| {
-            total += weights[self.cell(member)];
-            total
-        };
-        let sums = (0..self.cells).map(add).collect();
-        match total.is_normal() || self.cells == 0 {
+        let sums = weights.sums((0..self.cells).map(|member| self.cell(member)));
+        let total = sums.last().copied().unwrap_or(1.0);
+        match total.is_normal() {
             true => Ok(Self { weights: Some((weights, sums)), ..self }),
             false => Err(Error::Invalid(format!("the weights add up to {total}"))),
         }
@@ -79,7 +76,8 @@ impl Sampler {
         match self.cells / world_size >= shard.batches() {
             true => Ok(shard),
             false => Err(Error::Invalid(format!(
-                "{} cells can't give {world_size} ranks the same number of batches of {}; use drop_last",
+                "{} cells can't give {world_size} ranks the same number of batches of {}; \
+                 use larger batches or, except for validation, drop_last",
                 self.cells, self.batch_size
             ))),
         }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use crate::dataset::Series;
-use crate::{DType, Error, Job, Result};
+use crate::{Column, DType, Error, Job, Result};
 
 /// How often each cell is drawn, compared with the others.
 #[derive(Clone, Debug)]
@@ -26,10 +26,15 @@ impl Weights {
         column: Option<&Series>,
         cells: usize,
         job: &Job,
-    ) -> Result<Arc<[f64]>> {
-        let weights = match (self, column) {
-            (Self::Each(weights), _) => weights.clone(),
-            (Self::Column(name), Some(column)) => of_column(name, column, job)?,
+    ) -> Result<CellWeights> {
+        let weights = match (self, column.map(|column| column.read(job)).transpose()?) {
+            (Self::Column(name), Some(column))
+                if column.kind().dtype().is_some_and(DType::is_float) =>
+            {
+                column.without_flags()?.conform(name, &DType::F64.into(), false)?.typed().into()
+            }
+            (_, Some(column)) => return Ok(CellWeights::Classes(classes(&column))),
+            (Self::Each(weights), None) => weights.clone(),
             (Self::Column(_), None) => Arc::default(),
         };
         if weights.len() != cells {
@@ -43,23 +48,44 @@ impl Weights {
                 "the weight of cell {cell} is {}, but must be finite and not negative",
                 weights[cell]
             ))),
-            None => Ok(weights),
+            None => Ok(CellWeights::Each(weights)),
         }
     }
 }
 
-fn of_column(name: &str, series: &Series, job: &Job) -> Result<Arc<[f64]>> {
-    let column = series.read(job)?;
-    if column.kind().dtype().is_some_and(DType::is_float) {
-        return Ok(column
-            .without_flags()?
-            .conform(name, &DType::F64.into(), false)?
-            .typed()
-            .into());
+/// A number for each cell's class, counted from 0.
+fn classes(column: &Column) -> Arc<[u32]> {
+    let mut numbers = HashMap::new();
+    let number = |i| {
+        let next = numbers.len() as u32;
+        *numbers.entry((!column.is_blank(i)).then(|| column.value_bytes(i))).or_insert(next)
+    };
+    (0..column.len()).map(number).collect()
+}
+
+/// [`Weights`] that have been read and checked.
+#[derive(Clone)]
+pub(super) enum CellWeights {
+    Each(Arc<[f64]>),
+    Classes(Arc<[u32]>),
+}
+
+impl CellWeights {
+    /// The running sums of the weights of some cells. Classes are balanced among those.
+    pub fn sums(&self, cells: impl Iterator<Item = usize> + Clone) -> Arc<[f64]> {
+        let mut sizes = Vec::new();
+        if let Self::Classes(classes) = self {
+            sizes.resize(classes.iter().max().map_or(0, |&last| last as usize + 1), 0.0);
+            cells.clone().for_each(|cell| sizes[classes[cell] as usize] += 1.0);
+        }
+        let mut total = 0.0;
+        let add = |cell: usize| {
+            total += match self {
+                Self::Each(weights) => weights[cell],
+                Self::Classes(classes) => 1.0 / sizes[classes[cell] as usize],
+            };
+            total
+        };
+        cells.map(add).collect()
     }
-    let classes =
-        || (0..column.len()).map(|i| (!column.is_blank(i)).then(|| column.value_bytes(i)));
-    let mut sizes = HashMap::<_, f64>::new();
-    classes().for_each(|class| *sizes.entry(class).or_default() += 1.0);
-    Ok(classes().map(|class| sizes[&class].recip()).collect())
 }

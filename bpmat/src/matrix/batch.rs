@@ -15,6 +15,8 @@ pub(super) struct Slots<'a> {
     /// Values of `dtype`, aligned as such.
     pub values: &'a mut [u8],
     pub dtype: DType,
+    /// The caller doesn't need each vector's indices to increase, which may save the source some work.
+    pub any_order: bool,
 }
 
 impl Slots<'_> {
@@ -25,6 +27,7 @@ impl Slots<'_> {
             indices: &mut self.indices[entries..],
             values: &mut self.values[entries * self.dtype.size()..],
             dtype: self.dtype,
+            any_order: self.any_order,
         }
     }
 
@@ -82,6 +85,14 @@ impl Batch {
         Ok(batch)
     }
 
+    /// As [`Batch::read`], but a vector's entries may be in any order.
+    pub(super) fn read_unordered(source: &dyn Source, span: &Span) -> Result<Self> {
+        let (vectors, runs) = (span.vectors.len(), std::slice::from_ref(&span.vectors));
+        let mut batch = Self::with_capacity(vectors, span.capacity, source.info().dtype)?;
+        batch.append(vectors, |out| source.read(runs, Slots { any_order: true, ..out }))?;
+        Ok(batch)
+    }
+
     /// Adds the vectors that `fill` decodes. It returns their number of entries.
     pub(super) fn append(
         &mut self,
@@ -89,7 +100,7 @@ impl Batch {
         fill: impl FnOnce(Slots) -> Result<usize>,
     ) -> Result<()> {
         let Self { lens, indices, values, dtype, .. } = self;
-        let mut slots = Slots { lens, indices, values, dtype: *dtype };
+        let mut slots = Slots { lens, indices, values, dtype: *dtype, any_order: false };
         self.entries += fill(slots.part(self.vectors..self.vectors + vectors, self.entries))?;
         self.vectors += vectors;
         Ok(())
@@ -121,9 +132,10 @@ impl Batch {
         bytemuck::cast_slice(&self.values[..self.entries * self.dtype.size()])
     }
 
-    /// Puts each entry in its place among dense vectors of `len`.
+    /// Fills dense vectors of `len`. Each is cleared just before, which brings it into the cache.
     pub fn scatter_into<T: Value>(&self, dense: &mut [T], len: usize) {
         for (vector, (indices, values)) in dense.chunks_mut(len.max(1)).zip(self.iter::<T>()) {
+            vector.fill(T::zeroed());
             indices.iter().zip(values).for_each(|(&index, &value)| vector[index as usize] = value);
         }
     }

@@ -13,6 +13,7 @@ use std::sync::Arc;
 
 pub(crate) use ranking::Ranking;
 use serde::{Deserialize, Serialize};
+pub(super) use sieve::RankedSubsets;
 pub(crate) use write::{write, write_transposed};
 
 use super::lazy::Lazy;

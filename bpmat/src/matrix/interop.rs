@@ -5,7 +5,7 @@ use sprs::{CsMatI, SpIndex};
 
 use super::batch::Batch;
 use super::{Matrix, Order, plan};
-use crate::runtime::zeroed;
+use crate::runtime::arbitrary;
 use crate::{Error, Job, Result, Value};
 
 impl Matrix {
@@ -33,7 +33,7 @@ impl Matrix {
     /// Decodes the matrix into a dense array of the same storage order.
     pub fn to_ndarray<T: Value>(&self, job: &Job) -> Result<Array2<T>> {
         let [major, minor] = self.order.major_first(self.shape);
-        let mut dense = zeroed(major * minor)?;
+        let mut dense = arbitrary(major * minor)?;
         let (source, mut rest) = (&*self.cast(T::DTYPE).source.get(job)?, &mut dense[..]);
         let spans = plan::spans(source, 0..major, source.info().grain);
         let tasks = spans.map(|span| {
@@ -41,7 +41,7 @@ impl Matrix {
             Ok((rest.split_off_mut(..span.vectors.len() * minor).unwrap_or_default(), span))
         });
         job.run("reading", major as u64, tasks, |_, (vectors, span)| {
-            Batch::read(source, &span)?.scatter_into::<T>(vectors, minor);
+            Batch::read_unordered(source, &span)?.scatter_into::<T>(vectors, minor);
             Ok(span.vectors.len() as u64)
         })?;
         Array2::from_shape_vec(self.shape.set_f(self.order == Order::ColMajor), dense)

@@ -89,6 +89,7 @@ fn assemble<P: Send, T: Value>(
             indices: indices.split_off_mut(..entries)?,
             values: bytemuck::cast_slice_mut(values.split_off_mut(..entries)?),
             dtype: T::DTYPE,
+            any_order: false,
         };
         Some(Ok((part, out)))
     });

@@ -39,7 +39,7 @@ impl Info {
 }
 
 /// Sparse vectors. Whatever is stored, each comes out with strictly increasing indices below
-/// `minor`, or not at all: everything above relies on that.
+/// `minor`, or not at all: everything above relies on that, unless it asks for [any order](Slots::any_order).
 pub(super) trait Source: Send + Sync {
     fn info(&self) -> Info;
 

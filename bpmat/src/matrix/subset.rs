@@ -3,6 +3,7 @@
 use multiversion::multiversion;
 
 use super::batch::{Batch, Slots};
+use super::compact::RankedSubsets;
 use super::plan;
 use super::selection::Picks;
 use super::source::{Run, Source};
@@ -15,6 +16,7 @@ pub(super) struct Subset {
     members: Picks,
     /// For each 32 positions up to the last member, and one more. Empty if it would not pay.
     table: Vec<Word>,
+    pub ranked: RankedSubsets,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -76,7 +78,7 @@ impl Subset {
                     table[i - 1].members_before + table[i - 1].bits.count_ones();
             }
         }
-        Self { members, table }
+        Self { members, table, ranked: RankedSubsets::default() }
     }
 
     pub fn len(&self) -> usize {
@@ -121,12 +123,6 @@ impl Subset {
     /// The members below `bound`.
     pub fn runs_below(&self, bound: usize) -> Vec<Run> {
         self.members.runs(0..self.locate(bound as u32).0).collect()
-    }
-
-    /// The number of members below `position`.
-    #[inline]
-    pub fn rank(&self, position: u32) -> u32 {
-        self.locate(position).0 as u32
     }
 
     /// [`Source::read_subset`] for a source that can only decode whole vectors.

@@ -24,7 +24,12 @@ pub(crate) fn arbitrary<T: Pod>(len: usize) -> Result<Vec<T>> {
     let bytes = len as u128 * size_of::<T>() as u128;
     keep_freed_pages();
     let mut buffer = Vec::<T>::new();
-    buffer.try_reserve_exact(len).map_err(|_| Error::OutOfMemory { bytes })?;
+    // Results that differ a little in size then fit the holes that the last ones left. Pages past
+    // the end are never touched.
+    let room = len.checked_next_multiple_of(1 << (len | 8).ilog2() >> 3).unwrap_or(len);
+    buffer
+        .try_reserve_exact(if bytes < 32 << 20 { room } else { len })
+        .map_err(|_| Error::OutOfMemory { bytes })?;
     // SAFETY: the capacity is there, and any bits are a `T`. The compiler must assume that the
     // empty assembly wrote them, so to it they are initialised.
     unsafe {

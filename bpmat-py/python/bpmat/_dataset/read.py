@@ -37,12 +37,18 @@ def value(part: Part, job: Job) -> Any:
 
 
 def index(frame: Part, job: Job) -> "pd.Index[Any]":
-    names: NDArray[Any] = value(dict(frame.members())[INDEX], job)
-    return pd.Index(names, name=frame.index_name)
+    names = value(dict(frame.members())[INDEX], job)
+    found: pd.Index[Any] = pd.Index(names, name=frame.index_name)
+    return found
 
 
 def frame(index: "pd.Index[Any]", columns: Iterable[tuple[str, Part]], job: Job) -> pd.DataFrame:
     values = {name: value(column, job) for name, column in columns}
+    # pandas infers its type for text from the values, and there may be none.
+    text: Any = pd.Series([""]).dtype
+    for name, column in values.items():
+        if isinstance(column, np.ndarray) and column.dtype == object and text != column.dtype:
+            values[name] = pd.array(column, dtype=text)
     return pd.DataFrame(values or None, index=index, copy=False)
 
 

@@ -58,7 +58,8 @@ def samples(
         if len(items) != len(sources):
             raise ValueError(f"there are {len(items)} {kind} for {len(sources)} sources")
 
-    found, excluded = [], listed(exclude)
+    found: list[tuple[_bpmat.Dataset, str | None]] = []
+    excluded = listed(exclude)
     for one, name, own_layer in zip(sources, names, layers, strict=True):
         data = source(one, cells, group)
         try:

@@ -34,6 +34,7 @@ class Wrapper:
         self._torch = _import_torch() if output.startswith("torch") else None
         self.dtype = self._dtype(dtype, loader.x.dtype, output)
         self._names, self._dtypes = names, [column.dtype for column in loader.obs]
+        self._blanks: dict[int, pd.DataFrame] = {}
         self.kinds = [read.categorical_dtype(column, _bpmat.Job()) for column in loader.obs]
 
     @staticmethod
@@ -44,7 +45,11 @@ class Wrapper:
             return "float32" if is_unusable or (stored, output) == ("float16", "csr") else stored
         is_torchs = type(asked).__module__ == "torch"
         dtype = np.dtype(str(asked).removeprefix("torch.") if is_torchs else asked)
-        if dtype.kind not in "biuf" or dtype.itemsize > 8 or (dtype, output) == ("f2", "csr"):
+        if (
+            dtype.kind not in "biuf"
+            or dtype.itemsize > 8
+            or (dtype.name, output) == ("float16", "csr")
+        ):
             raise ValueError(f"the output {output!r} can't be of the dtype {dtype}")
         return dtype.name
 
@@ -53,8 +58,7 @@ class Wrapper:
         values = [read.flat(*pair, cells) for pair in zip(columns, self._dtypes, strict=True)]
         if torch is None:
             labels = [read.labelled(*pair) for pair in zip(values, self.kinds, strict=True)]
-            frame = dict(zip(self._names, labels, strict=True))
-            obs = pd.DataFrame(frame or None, index=pd.RangeIndex(cells), copy=False)
+            obs = self._frame(cells, labels)
             return {"X": x if self.is_dense else _scipy.wrap("row", *x), "obs": obs, "index": index}
 
         if self.is_dense:
@@ -65,6 +69,18 @@ class Wrapper:
         named = zip(self._names, values, self.kinds, strict=True)
         tensors = {name: self._tensor(torch, column, kind) for name, column, kind in named}
         return {"X": matrix, "obs": tensors, "index": torch.from_numpy(index)}
+
+    def _frame(self, cells: int, columns: list[Any]) -> pd.DataFrame:
+        """Filling a copy of a blank frame takes a third of the time of making one."""
+        if cells not in self._blanks:
+            blank = dict.fromkeys(self._names, 0)
+            self._blanks[cells] = pd.DataFrame(
+                blank or None, pd.RangeIndex(cells), dtype="category"
+            )
+        frame = self._blanks[cells].copy(deep=False)
+        for place, column in enumerate(columns):
+            frame.isetitem(place, column)
+        return frame
 
     @staticmethod
     def _tensor(torch: Any, column: Any, kind: pd.CategoricalDtype | None) -> Any:

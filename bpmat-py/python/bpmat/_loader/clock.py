@@ -1,70 +1,135 @@
-"""The epoch that comes next. A DataLoader's workers have copies of the loader, but share this."""
+"""Where the next pass starts. A DataLoader's workers have copies of the loader, but share this."""
 
-import multiprocessing
+import fcntl
+import json
 import multiprocessing.context
-from typing import Any
+import multiprocessing.reduction
+import os
+import tempfile
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from typing import Any, Self, TypeAlias
 
-# More than any machine has cores for.
-MAX_WORKERS = 1024
-_EPOCH, _FIRST, _BEGUN_EPOCH, _BEGUN_FIRST, _IN_WORKERS, _WORKERS, _FINISHES = range(7)
+from bpmat._loader import environment
+
+#: An epoch, and a batch of it.
+Place: TypeAlias = tuple[int, int]
+
+
+@dataclass
+class Shared:
+    epoch: int = 0
+    batch: int = 0
+    #: Counts the times that the user has set the place, which overrules any pass under way.
+    setting: int = 0
+    #: The latest pass of workers, unless something else has happened since: what tells it from
+    #: others, where it started, the workers that have joined it, and how many are still at work.
+    token: str | None = None
+    start: list[int] = field(default_factory=list)
+    joined: list[int] = field(default_factory=list)
+    busy: int = 0
 
 
 class Clock:
-    """Each worker notes when it has finished a pass, and the epoch moves on once all have.
+    """The state lies in a file with no name, whose lock even a killed worker lets go of."""
 
-    There are no locks, which a worker that is killed could leave held. Any process that finds the
-    notes complete moves the epoch on, and they all write the same number.
-    """
+    def __init__(self, place: Place = (0, 0)) -> None:
+        self._create(place)
 
-    def __init__(self, epoch: int = 0, first: int = 0, shared: Any = None) -> None:
-        self._values = shared
-        if shared is None:
-            self._values = multiprocessing.RawArray("q", _FINISHES + 2 * MAX_WORKERS)
-            self.set(epoch, first)
+    def _create(self, place: Place) -> None:
+        with tempfile.TemporaryFile() as file:
+            self._attach(os.dup(file.fileno()), os.getpid())
+        self._write(Shared(*place))
+
+    def _attach(self, descriptor: int, owner: int) -> None:
+        self._file, self._owner = descriptor, owner
+        weakref.finalize(self, os.close, descriptor)
+        _CLOCKS.add(self)
+
+    @classmethod
+    def _inherit(cls, handle: Any, owner: int) -> Self:
+        clock = object.__new__(cls)
+        clock._attach(handle.detach(), owner)
+        return clock
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # Only a process that is being started can be given shared memory.
-        is_spawning = multiprocessing.context.get_spawning_popen() is not None
-        return Clock, (*self.now(), self._values if is_spawning else None)
+        place = self.next()
+        # Only a process that is being started can be given the file.
+        if multiprocessing.context.get_spawning_popen() is None:
+            return Clock, (place,)
+        return Clock._inherit, (multiprocessing.reduction.DupFd(self._file), self._owner)
 
-    def copy(self) -> "Clock":
-        return Clock(*self.now())
+    def detach(self) -> None:
+        """Only workers keep in step with their parent. A rank, say, goes its own way."""
+        if self._owner != os.getpid() and environment.worker() is None:
+            self._owner = os.getpid()
+            self._create(self.next())
 
-    def now(self) -> tuple[int, int]:
-        """The epoch, and the batch that a pass starts at."""
-        values, workers = self._values, self._values[_WORKERS]
-        notes = values[_FINISHES : _FINISHES + 2 * workers]
-        if workers and notes == notes[:2] * workers and notes[0] == values[_EPOCH]:
-            values[_FIRST], values[_IN_WORKERS], values[_EPOCH] = 0, 0, notes[0] + 1
-        return values[_EPOCH], values[_FIRST]
+    def _write(self, state: Shared) -> None:
+        # What follows the line is left over from a longer one.
+        os.pwrite(self._file, f"{json.dumps(asdict(state))}\n".encode(), 0)
 
-    def set(self, epoch: int, first: int) -> None:
-        self._values[:_FINISHES] = [epoch, first, epoch, first, 0, 0]
-        self._values[_FINISHES:] = [-1] * (2 * MAX_WORKERS)
+    @contextmanager
+    def locked(self) -> Iterator[Shared]:
+        """The state, to read or to change."""
+        self.detach()
+        fcntl.lockf(self._file, fcntl.LOCK_EX)
+        try:
+            line = os.pread(self._file, os.fstat(self._file).st_size, 0).partition(b"\n")[0]
+            state = Shared(**json.loads(line))
+            yield state
+            self._write(state)
+        finally:
+            fcntl.lockf(self._file, fcntl.LOCK_UN)
 
-    def resume_in_worker(self, epoch: int) -> None:
-        """As `set`, but keeps the notes of workers that have resumed already."""
-        self._values[_EPOCH], self._values[_FIRST] = epoch, 0
+    def next(self) -> Place:
+        with self.locked() as state:
+            return state.epoch, state.batch
 
-    @property
-    def is_in_workers(self) -> bool:
-        """Whether workers have begun this epoch."""
-        self.now()
-        return bool(self._values[_IN_WORKERS])
+    def set(self, place: Place) -> None:
+        with self.locked() as state:
+            (state.epoch, state.batch), state.token = place, None
+            state.setting += 1
 
-    def begin(self, is_worker: bool) -> tuple[int, int]:
-        """As `now`, for a pass that starts."""
-        now = self.now()
-        self._values[_BEGUN_EPOCH:_WORKERS] = [*now, is_worker]
-        return now
+    def begin_alone(self) -> tuple[Place, int]:
+        """Where a pass without workers starts, and what it is to give `finish_alone`."""
+        with self.locked() as state:
+            place, state.batch, state.token = (state.epoch, state.batch), 0, None
+            return place, state.setting
 
-    def last_begun(self) -> tuple[int, int]:
-        """Where the latest pass started. Workers finish one before their batches have all come."""
-        return self._values[_BEGUN_EPOCH], self._values[_BEGUN_FIRST]
+    def finish_alone(self, epoch: int, setting: int) -> None:
+        with self.locked() as state:
+            if (state.epoch, state.setting) == (epoch, setting):
+                state.epoch += 1
 
-    def finish(self, worker: int, workers: int, epoch: int, token: int) -> None:
-        """`token` tells this pass from earlier ones of the same epoch, which were left early."""
-        at = _FINISHES + 2 * worker
-        self._values[at + 1] = token
-        self._values[at] = epoch
-        self._values[_WORKERS] = workers
+    def join(self, worker: environment.Worker, token: str, resumed: Place | None) -> Place:
+        """Where a pass of workers starts. The first to come decides, and moves the epoch on.
+
+        Workers read ahead, and can't know if their last batches are taken. To go by their finishing
+        would leave the epoch to chance, and ranks could come to differ.
+        """
+        with self.locked() as state:
+            if state.token != token or worker.id in state.joined:
+                state.start = list(resumed or (state.epoch, state.batch))
+                state.token, state.joined, state.busy = token, [], worker.workers
+                state.epoch, state.batch = state.start[0] + 1, 0
+            state.joined.append(worker.id)
+            return resumed or (state.start[0], state.start[1] + worker.id)
+
+    def leave(self, token: str) -> None:
+        with self.locked() as state:
+            state.busy -= state.token == token
+
+
+_CLOCKS: weakref.WeakSet[Clock] = weakref.WeakSet()
+
+
+def _detach_all() -> None:
+    for clock in list(_CLOCKS):
+        clock.detach()
+
+
+# A process must have a clock of its own before its workers inherit it.
+os.register_at_fork(before=_detach_all)

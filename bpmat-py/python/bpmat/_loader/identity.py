@@ -32,7 +32,10 @@ def describe(source: Any) -> dict[str, Any]:
     if isinstance(origin := source._origin, InStore):
         found |= {"store": f"{origin.store_id:032x}", "version": origin.version}
     else:
-        found["file size"] = origin.stamp[0]
+        # Other programs' files have no identity, so their size and their first cells stand for one.
+        first = source[:16]
+        values = [] if first.X is None else [first.X[:, :].data]
+        found["content"] = digest(origin.stamp[0], first.obs_names.tolist(), *values)
     return {**found, "view": digest(*(part for step in source._steps for part in step or [None]))}
 
 
@@ -51,7 +54,7 @@ def check(saved: Any, own: Mapping[str, Any]) -> None:
             "version"
         ):
             raise ValueError(
-                f"the state is of version {theirs['version']} of the dataset, and this loader reads "
+                f"the state is of version {theirs['version']} of the dataset, and this is "
                 f"version {ours['version']}; use bpmat.open(path, version={theirs['version']})"
             )
         _compare("data", theirs, ours)

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import copy
 import operator
-import os
-from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
-import scipy.sparse
 from numpy.typing import ArrayLike, DTypeLike
 
 from bpmat import _bpmat
@@ -20,7 +18,7 @@ from bpmat._dataset.dataset import Dataset
 from bpmat._dataset.matrix import DatasetMatrix, same_names
 from bpmat._loader import environment, identity
 from bpmat._loader.batches import Batch, Output, Wrapper
-from bpmat._loader.clock import MAX_WORKERS, Clock
+from bpmat._loader.clock import Clock, Place
 from bpmat._matrix import Sliceable
 from bpmat._options import StrPath, make_job
 
@@ -71,9 +69,7 @@ class Loader:
         memory: int | str | None = None,
         tmp_dir: StrPath | None = None,
     ) -> None:
-        self._sources = [
-            _fixed(one) for one in (data if isinstance(data, list | tuple) else [data])
-        ]
+        self._sources = [_kept(one) for one in (data if isinstance(data, list | tuple) else [data])]
         size, seed = _whole("batch_size", batch_size, 1), _whole("seed", seed, 0)
         self._order = (size, bool(shuffle), seed, bool(drop_last))
         self._weights, self._layer = self._checked(weights), layer
@@ -87,13 +83,15 @@ class Loader:
         self._found: tuple[int, int] | None = None
         #: Each split that led here: its fraction, its seed and its side.
         self._splits: tuple[tuple[float, int, int], ...] = ()
-        self._start_clock(Clock())
+        self._start_at((0, 0))
         # Whatever is wrong shows now.
         _ = len(self), self._wrapper
 
     def _checked(self, weights: Any) -> Any:
         if weights is None or isinstance(weights, str):
             return weights
+        if isinstance(getattr(weights, "dtype", None), pd.CategoricalDtype):
+            raise ValueError("the weights are categories; to balance those, give the column's name")
         is_named = isinstance(weights, pd.Series) and not isinstance(weights.index, pd.RangeIndex)
         if is_named and all(isinstance(source, Dataset) for source in self._sources):
             first, *others = (source.obs_names for source in self._sources)
@@ -104,18 +102,12 @@ class Loader:
             raise ValueError(f"the weights must be a list, not of the shape {each.shape}")
         return each
 
-    def _start_clock(self, clock: Clock) -> None:
-        self._own_clock, self._process, self._passes = clock, os.getpid(), 0
-        #: The epoch and the next batch of a pass in this process, or of a worker that is to resume.
-        self._position: tuple[int, int] | None = None
-        self._resumes = False
-
-    @property
-    def _clock(self) -> Clock:
-        # Only a DataLoader's workers are in step with the process that they came from.
-        if self._process != os.getpid() and environment.worker() is None:
-            self._own_clock, self._process = self._own_clock.copy(), os.getpid()
-        return self._own_clock
+    def _start_at(self, place: Place) -> None:
+        self._clock, self._passes = Clock(place), 0
+        #: The next batch of the pass that last gave one in this process.
+        self._place: Place | None = None
+        #: Where this worker is to go on, once torchdata has loaded its state.
+        self._resumed: Place | None = None
 
     @cached_property
     def _whole_loader(self) -> _bpmat.Loader:
@@ -159,25 +151,26 @@ class Loader:
     @property
     def epoch(self) -> int:
         """The epoch of the next pass."""
-        return self._clock.now()[0]
+        return self._clock.next()[0]
 
     def set_epoch(self, epoch: int) -> None:
-        """Chooses the epoch of the next pass. A state that was loaded for that epoch still holds."""
-        own, first = self._clock.now()
-        self._clock.set(_whole("epoch", epoch, 0), first if epoch == own else 0)
-        self._position = None
+        """Chooses the epoch of the next pass. A state loaded for that epoch still holds."""
+        own, first = self._clock.next()
+        self._clock.set((_whole("epoch", epoch, 0), first if epoch == own else 0))
+        self._place = None
 
     def split(self, fraction: float = 0.1, seed: int = 0) -> tuple[Self, Self]:
         """A loader for training, and one of a random `fraction` of the cells for validation.
 
         That gives each of its cells once, in the same order every time.
         """
+        seed = _whole("seed", seed, 0)
         sides, loaders = (
             (copy.copy(self), copy.copy(self)),
             self._whole_loader.split(fraction, seed),
         )
         for side, (one, loader) in enumerate(zip(sides, loaders, strict=True)):
-            one._splits = (*self._splits, (float(fraction), int(seed), side))
+            one._splits = (*self._splits, (float(fraction), seed, side))
             vars(one)["_whole_loader"] = loader
             len(one)
         return sides
@@ -186,42 +179,37 @@ class Loader:
         return len(self._whole_loader.shard(*self._shard))
 
     def __iter__(self) -> Iterator[Batch]:
-        worker, clock = environment.worker(), self._clock
-        number, workers, seed = worker or (0, 1, 0)
-        if workers > MAX_WORKERS:
-            raise ValueError(f"{workers} workers are past the limit of {MAX_WORKERS}")
-        epoch, first = clock.begin(is_worker=worker is not None)
-        epoch, first = (
-            self._position if self._resumes and self._position else (epoch, first + number)
-        )
-        self._position, self._resumes = (epoch, first), False
+        if (worker := environment.worker()) is None:
+            self._place = None
+            return self._alone()
         self._passes += 1
-        note = (number, workers, epoch, hash((seed, self._passes)))
-        if first >= len(self):
-            clock.finish(*note)
-        return self._batches(first, note, is_alone=worker is None)
+        token, resumed, self._resumed = f"{worker.seed} {self._passes}", self._resumed, None
+        self._place = self._clock.join(worker, token, resumed)
+        return self._batches(self._place, worker.workers, partial(self._clock.leave, token))
 
-    def _batches(
-        self, first: int, note: tuple[int, int, int, int], is_alone: bool
-    ) -> Iterator[Batch]:
-        (_, step, epoch, _), (threads, memory, tmp_dir) = note, self._resources
+    def _alone(self) -> Iterator[Batch]:
+        place, setting = self._clock.begin_alone()
+        yield from self._batches(place, 1, partial(self._clock.finish_alone, place[0], setting))
+        self._place = None
+
+    def _batches(self, place: Place, step: int, finish: Callable[[], None]) -> Iterator[Batch]:
+        """Calls `finish` before it gives the last, since a caller who counts asks for no more."""
+        (epoch, number), (threads, memory, tmp_dir) = place, self._resources
         job = make_job(threads or environment.threads(self.world_size, step), memory, tmp_dir)
-        loader, wrapper, own = self._whole_loader.shard(*self._shard), self._wrapper, self._passes
-        stream = loader.start((epoch, first, step), wrapper.dtype, wrapper.is_dense, job)
+        loader, wrapper = self._whole_loader.shard(*self._shard), self._wrapper
+        stream = loader.start((epoch, number, step), wrapper.dtype, wrapper.is_dense, job)
+        if number >= len(loader):
+            finish()
         try:
             while parts := stream.next():
-                first += step
-                # A later pass has the say.
-                if own == self._passes:
-                    self._position = (epoch, first)
-                    if first >= len(loader):
-                        self._clock.finish(*note)
+                number += step
+                self._place = (epoch, number)
+                if number >= len(loader):
+                    finish()
                 yield wrapper.wrap(*parts)
         finally:
             # A traceback would keep it, and its threads.
             del stream
-        if is_alone and own == self._passes:
-            self._position = None
 
     @cached_property
     def _described(self) -> tuple[list[dict[str, Any]], str | None]:
@@ -244,29 +232,27 @@ class Loader:
         Only the caller knows how many batches have come out of a plain `DataLoader`'s workers, and
         so must say: `batches_done` counts from the start of the pass.
         """
-        clock = self._clock
-        if batches_done is not None:
-            epoch, first = clock.last_begun()
-            position = (epoch, first + _whole("batches_done", batches_done, 0))
-        elif clock.is_in_workers and environment.worker() is None:
+        with self._clock.locked() as shared:
+            place = (shared.epoch, shared.batch)
+        if shared.token is None or environment.worker():
+            place = self._place or place
+        elif batches_done or (batches_done == 0 and shared.busy):
+            place = (shared.start[0], shared.start[1] + _whole("batches_done", batches_done, 0))
+        elif shared.busy:
             raise RuntimeError(
-                "this epoch is being read by a DataLoader's workers; pass batches_done, "
+                "a DataLoader's workers are in the middle of a pass; give batches_done, "
                 "or use torchdata's StatefulDataLoader"
             )
-        else:
-            position = self._position or clock.now()
-        return {"epoch": position[0], "batch": position[1], **self._identity()}
+        return {"epoch": place[0], "batch": place[1], **self._identity()}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Has the next pass start where `state_dict` was taken. Data and settings must be the same."""
+        """Has the next pass start where `state_dict` was taken, with the same data and settings."""
         identity.check(state, self._identity())
-        position = (state["epoch"], state["batch"])
+        place, self._place = (state["epoch"], state["batch"]), None
         if environment.worker():
-            self._clock.resume_in_worker(state["epoch"])
-            self._position, self._resumes = position, True
+            self._resumed = place
         else:
-            self._clock.set(*position)
-            self._position, self._passes = None, self._passes + 1
+            self._clock.set(place)
 
     def __getstate__(self) -> dict[str, Any]:
         _ = self._shard
@@ -275,7 +261,7 @@ class Loader:
     def __copy__(self) -> Self:
         other = object.__new__(type(self))
         vars(other).update(vars(self))
-        other._start_clock(self._clock.copy())
+        other._start_at(self._clock.next())
         return other
 
     def __repr__(self) -> str:
@@ -297,14 +283,14 @@ def _whole(name: str, value: Any, least: int) -> int:
     return number
 
 
-def _fixed(source: Any) -> Any:
-    """A source that stays as it is, and that can be sent to a worker."""
+def _kept(source: Any) -> Any:
+    """A source that can be sent to a worker, and that its owner's commits don't move."""
     if isinstance(source, Dataset):
         return copy.copy(source)
     if isinstance(source, Sliceable):
         return source
-    if scipy.sparse.issparse(source):
-        return scipy.sparse.csr_matrix(source)
+    if hasattr(source, "tocsr"):
+        return source.tocsr()
     kind = type(source).__name__
     raise TypeError(f"expected a dataset or a sparse matrix, not {kind}; open or convert it first")
 

@@ -84,7 +84,7 @@ fn dense(parent: &Output, name: &str, matrix: &Matrix, job: &Job) -> Result<()> 
     let (stream, cursor) = (parent.stream(name, dtype, &shape)?, Turnstile::new(Cursor::default()));
     matrix.for_each_batch("writing", cols as u64, &cursor, job, |batch, _, ticket| {
         let mut rows = Scratch::<u8>::new(batch.lens().len() * cols * dtype.size())?;
-        rows.fill(0);
+
         with_dtype!(dtype, T => batch.scatter_into::<T>(bytemuck::cast_slice_mut(&mut rows), cols));
         stream.write(ticket.pass(|cursor| Ok(stream.claim(cursor, &rows)))?)
     })?;

@@ -39,7 +39,7 @@ impl Reader {
         let stretches = self.table.stretches(runs)?;
         let stored = self.file.read_unchecked(stretches.iter().map(Stretch::bytes))?;
 
-        let mut decoder = Decoder::new(self.info.minor, self.ranking.as_deref(), subset)?;
+        let mut decoder = Decoder::new(self.info.minor, self.ranking.as_ref(), subset)?;
         let (mut vectors, mut entries) = (0, 0);
         for (i, Stretch { page, slots, origin }) in stretches.iter().enumerate() {
             stored.get(i + 1).inspect(|next| prefetch(next, 2 << 10));

@@ -1,68 +1,88 @@
 //! Picking a subset's entries out of a vector, before they are put in order.
 
+use std::sync::Arc;
+
+use arc_swap::ArcSwap;
+
 use super::Ranking;
-use crate::Result;
 use crate::codec::bp128::BLOCK;
 use crate::matrix::sort::set_bits;
 use crate::matrix::subset::{Hits, Subset};
-use crate::runtime::Scratch;
+
+/// A subset in the order of each ranking that it has met. Scattered vectors of many fragments are
+/// each a read of their own, which must not make that anew.
+#[derive(Default)]
+pub(in crate::matrix) struct RankedSubsets(ArcSwap<Vec<Arc<Ranked>>>);
+
+struct Ranked {
+    ranking: Arc<Ranking>,
+    /// For each rank up to the last member's: whether it is one, and its place in the subset.
+    is_member: Vec<u8>,
+    places: Vec<u32>,
+}
+
+impl RankedSubsets {
+    fn get(&self, subset: &Subset, ranking: &Arc<Ranking>) -> Arc<Ranked> {
+        if let Some(known) = self.0.load().iter().find(|known| Arc::ptr_eq(&known.ranking, ranking))
+        {
+            return known.clone();
+        }
+        let members = subset.runs_below(ranking.len()).into_iter().flatten();
+        let ranks: Vec<_> =
+            members.map(|position| position as u32).map(ranking.to_rank()).collect();
+        let len = ranks.iter().max().map_or(0, |&last| last as usize + 1);
+        let (mut is_member, mut places) = (vec![0; len], vec![0; len]);
+        for (rank, place) in ranks.into_iter().zip(0..) {
+            (is_member[rank as usize], places[rank as usize]) = (1, place);
+        }
+        let new = Arc::new(Ranked { ranking: ranking.clone(), is_member, places });
+        self.0.rcu(|known| [&known[..], std::slice::from_ref(&new)].concat());
+        new
+    }
+}
 
 pub(super) struct Sieve<'a> {
     subset: &'a Subset,
-    /// The ranking, if any, and whether each rank is a member's, up to the last that is.
-    ranked: Option<(&'a Ranking, Scratch<u8>)>,
+    ranked: Option<Arc<Ranked>>,
 }
 
 impl<'a> Sieve<'a> {
-    pub fn new(subset: &'a Subset, ranking: Option<&'a Ranking>, minor: usize) -> Result<Self> {
-        let flag = |ranking: &'a Ranking| {
-            let members = subset.runs_below(minor);
-            let ranks =
-                || members.iter().cloned().flatten().map(|at| at as u32).map(ranking.to_rank());
-            let mut is_member = Scratch::new(ranks().max().map_or(0, |last| last as usize + 1))?;
-            is_member.fill(0);
-            ranks().for_each(|rank| is_member[rank as usize] = 1);
-            Ok((ranking, is_member))
-        };
-        Ok(Self { subset, ranked: ranking.map(flag).transpose()? })
+    pub fn new(subset: &'a Subset, ranking: Option<&Arc<Ranking>>) -> Self {
+        Self { subset, ranked: ranking.map(|ranking| subset.ranked.get(subset, ranking)) }
     }
 
     /// Moves the members to the front, with their places in the subset as their indices. Returns
     /// their number.
     pub fn keep(&self, indices: &mut [u32], codes: &mut [u32]) -> usize {
-        keep(self, indices, codes)
-    }
-}
-
-#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+popcnt"))]
-fn keep(sieve: &Sieve, indices: &mut [u32], codes: &mut [u32]) -> usize {
-    let mut kept = 0;
-    let Some((ranking, is_member)) = &sieve.ranked else {
-        let mut hits = Hits::new();
+        if let Some(ranked) = &self.ranked {
+            return keep_ranked(&ranked.is_member, &ranked.places, indices, codes);
+        }
+        let (mut hits, mut kept) = (Hits::new(), 0);
         for start in (0..indices.len()).step_by(BLOCK) {
-            sieve.subset.find(&indices[start..indices.len().min(start + BLOCK)], &mut hits);
+            self.subset.find(&indices[start..indices.len().min(start + BLOCK)], &mut hits);
             for (&rank, place) in hits.ranks().iter().zip(hits.places()) {
                 (indices[kept], codes[kept]) = (rank, codes[start + place]);
                 kept += 1;
             }
         }
-        return kept;
-    };
+        kept
+    }
+}
 
-    let (is_member, position) = (&is_member[..], ranking.to_position());
-    let candidates = indices.partition_point(|&rank| (rank as usize) < is_member.len());
+#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+popcnt"))]
+fn keep_ranked(is_member: &[u8], places: &[u32], ranks: &mut [u32], codes: &mut [u32]) -> usize {
+    let (candidates, mut kept) =
+        (ranks.partition_point(|&rank| (rank as usize) < is_member.len()), 0);
+    // Without a branch, since hits can't be predicted. Eight at a time, their chains overlap.
+    let hits_among = |ranks: &[u32]| {
+        ranks.iter().rfold(0, |hits, &rank| 2 * hits + u64::from(is_member[rank as usize]))
+    };
     for start in (0..candidates).step_by(64) {
-        // Without a branch, since hits can't be predicted.
-        let hits = |ranks: &[u32]| {
-            let flags = ranks.iter().enumerate();
-            flags.fold(0, |hits, (i, &rank)| hits | u64::from(is_member[rank as usize]) << i)
-        };
-        let ranks = &indices[start..candidates];
-        for place in
-            set_bits(ranks.first_chunk::<64>().map_or_else(|| hits(ranks), |full| hits(full)))
-        {
-            let (rank, code) = (indices[start + place], codes[start + place]);
-            (indices[kept], codes[kept]) = (sieve.subset.rank(position(rank)), code);
+        let (eights, rest) = ranks[start..candidates.min(start + 64)].as_chunks::<8>();
+        let hits =
+            eights.iter().rfold(hits_among(rest), |hits, eight| hits << 8 | hits_among(eight));
+        for at in set_bits(hits).map(|bit| start + bit) {
+            (ranks[kept], codes[kept]) = (places[ranks[at] as usize], codes[at]);
             kept += 1;
         }
     }

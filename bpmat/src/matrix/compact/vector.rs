@@ -1,6 +1,8 @@
 //! The bytes of one vector: its scheme, any values that its codes refer to, its entries, and a
 //! checksum. An empty vector has none.
 
+use std::sync::Arc;
+
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Ranking;
@@ -149,11 +151,12 @@ pub(super) struct Decoder<'a> {
 impl<'a> Decoder<'a> {
     pub fn new(
         minor: usize,
-        ranking: Option<&'a Ranking>,
+        ranking: Option<&'a Arc<Ranking>>,
         subset: Option<&'a Subset>,
     ) -> Result<Self> {
         let arranger = Arranger::new(subset.map_or(minor, Subset::len));
-        let sieve = subset.map(|subset| Sieve::new(subset, ranking, minor)).transpose()?;
+        let sieve = subset.map(|subset| Sieve::new(subset, ranking));
+        let ranking = ranking.map(Arc::as_ref);
         Ok(Self { minor, ranking, sieve, arranger, scratch: Scratch::new(1 << 14)? })
     }
 
@@ -169,7 +172,8 @@ impl<'a> Decoder<'a> {
         if self.scratch.len() < 2 * len {
             self.scratch = Scratch::new(4 * len)?;
         }
-        let ([stored, codes], dtype) = (lists(&mut self.scratch, len), out.dtype);
+        let ([stored, codes], dtype, any_order) =
+            (lists(&mut self.scratch, len), out.dtype, out.any_order);
         let is_in_place = self.ranking.is_none() && self.sieve.is_none();
         let indices = if is_in_place { out.entries(start, len)?.0 } else { &mut *stored };
         if octets::unpack(entries, indices, codes) != Some(entry_bytes)
@@ -189,11 +193,17 @@ impl<'a> Decoder<'a> {
             (out.entries(start, len)?, &mut stored[..len], &mut codes[..len]);
         match (&self.sieve, self.ranking) {
             (None, None) => {}
+            (None, Some(ranking)) if any_order => {
+                let position = ranking.to_position();
+                indices.iter_mut().zip(&*stored).for_each(|(index, &rank)| *index = position(rank));
+            }
             (None, Some(ranking)) => {
                 self.arranger.arrange(stored, codes, ranking.to_position(), indices)?
             }
-            (Some(_), None) => indices.copy_from_slice(stored),
-            (Some(_), Some(_)) => self.arranger.arrange(stored, codes, |index| index, indices)?,
+            (Some(_), Some(_)) if !any_order => {
+                self.arranger.arrange(stored, codes, |index| index, indices)?
+            }
+            (Some(_), _) => indices.copy_from_slice(stored),
         }
         Ok(values::decode(scheme, list, codes, dtype, values).map(|()| len))
     }

@@ -34,8 +34,10 @@ impl Cast {
         let mut scratch = Scratch::<T>::new(out.indices.len().min(self.capacity(runs)? as usize))?;
         let indices = &mut out.indices[..scratch.len()];
         let values = bytemuck::cast_slice_mut(&mut scratch);
-        let len =
-            self.inner.read(runs, Slots { lens: out.lens, indices, values, dtype: T::DTYPE })?;
+        let len = self.inner.read(
+            runs,
+            Slots { lens: out.lens, indices, values, dtype: T::DTYPE, any_order: out.any_order },
+        )?;
         let (from, to) = (&scratch[..len], out.entries(0, len)?.1);
         let converted = with_dtype!(self.to, U => {
             let to: &mut [U] = bytemuck::cast_slice_mut(to);
