@@ -54,7 +54,9 @@ pub struct Categories {
 }
 
 /// A value that is made when first needed, and shared among clones.
-pub(super) struct Memo<T>(Arc<(OnceLock<T>, Box<dyn Fn() -> Result<T> + Send + Sync>)>);
+pub(super) struct Memo<T>(Arc<(OnceLock<T>, Box<Make<T>>)>);
+
+type Make<T> = dyn Fn() -> Result<T> + Send + Sync;
 
 impl<T> Memo<T> {
     pub fn new(make: impl Fn() -> Result<T> + Send + Sync + 'static) -> Self {

@@ -102,7 +102,7 @@ pub fn from_matrix(matrix: &crate::Matrix, cells: Option<Axis>) -> Result<Datase
     }
 }
 
-/// How [`write`] writes.
+/// How [`write()`] writes.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct WriteOptions {
     /// By default, the one that the path's suffix names, or else bpmat's own.
@@ -121,7 +121,7 @@ pub struct WriteOptions {
     pub dtype: Option<DType>,
 }
 
-/// What [`write`] wrote.
+/// What [`write()`] wrote.
 #[derive(Clone, Debug)]
 #[allow(missing_docs)]
 pub enum Written {

@@ -21,9 +21,10 @@ pub(crate) fn without_forks<T>(work: impl FnOnce() -> T) -> T {
         _ = CLOSED.try_with(Cell::take);
     }
     static REGISTERED: Once = Once::new();
-    // SAFETY: the handlers are static, and only take and release a lock.
-    REGISTERED
-        .call_once(|| _ = unsafe { libc::pthread_atfork(Some(close), Some(open), Some(open)) });
+    REGISTERED.call_once(|| {
+        // SAFETY: the handlers are static, and only take and release a lock.
+        unsafe { libc::pthread_atfork(Some(close), Some(open), Some(open)) };
+    });
     let _open = GATE.read().unwrap_or_else(PoisonError::into_inner);
     work()
 }

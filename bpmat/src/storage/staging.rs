@@ -101,6 +101,7 @@ impl Staging {
     }
 
     /// Moves one synced file to the target, and with `replace` over any file there.
+    #[cfg(feature = "hdf5")]
     pub fn commit_file(self, name: &str, replace: bool) -> Result<()> {
         let file = tempfile::TempPath::try_from_path(self.new_dir().join(name)).at(&self.target)?;
         let moved =

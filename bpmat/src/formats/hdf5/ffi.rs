@@ -89,8 +89,8 @@ pub(super) unsafe fn write(
         return Err("the selection is not of the size expected".into());
     }
     let (memory, bytes) = (Dataspace::try_new(len)?, bytes.as_ptr().cast());
-    // SAFETY: the ids are live, `bytes` has every element, and the caller vouches for its pointers.
     sync(|| {
+        // SAFETY: the ids are live, `bytes` has every element, and the caller vouches for its pointers.
         h5check(unsafe {
             h5d::H5Dwrite(dataset.id(), dtype.id(), memory.id(), selection.id(), H5P_DEFAULT, bytes)
         })
@@ -102,8 +102,8 @@ pub(super) unsafe fn write(
 pub(super) fn write_chunk(dataset: &Dataset, start: &[u64], bytes: &[u8]) -> Result<()> {
     assert_eq!(start.len(), dataset.ndim());
     let (start, len, bytes) = (start.as_ptr(), bytes.len(), bytes.as_ptr().cast());
-    // SAFETY: the id is live, `start` has a number for each axis, and `len` bytes are there.
     sync(|| {
+        // SAFETY: the id is live, `start` has a number for each axis, and `len` bytes are there.
         h5check(unsafe { h5d::H5Dwrite_chunk(dataset.id(), H5P_DEFAULT, 0, start, len, bytes) })
     })
     .map(drop)

@@ -46,7 +46,7 @@ impl Output {
             builder = builder.deflate(level);
         }
         let dataset =
-            self.check(builder.empty_as(&descriptor(dtype)).shape(extents).create(name))?;
+            self.check(builder.empty_as(descriptor(dtype)).shape(extents).create(name))?;
         Ok(Stream { output: self.clone(), dataset, shape: shape.into(), chunk_rows, row_bytes })
     }
 
