@@ -182,7 +182,8 @@ pub enum Command {
     Vacuum {
         /// A dataset or an array
         path: PathBuf,
-        /// Spare what is younger, such as 12h or 0s. Readers and writers that have run longer may fail [default: 7days]
+        /// Spare what is younger, such as 12h or 0s. Readers and writers that have run longer may
+        /// fail [default: 7days]
         #[arg(long, value_name = "TIME")]
         older_than: Option<humantime::Duration>,
     },

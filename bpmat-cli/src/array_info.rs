@@ -27,13 +27,14 @@ pub fn describe(array: &Array, json: bool) -> String {
         };
         let attr =
             |a: &Attr| json!({"name": a.name, "dtype": a.kind.to_string(), "nullable": a.nullable});
+        let ends = array.nonempty_domain().map(|ends| ends.iter().map(pair).collect::<Value>());
         let description = json!({
             "path": array.path().to_string_lossy(),
             "format": format,
             "version": array.version(),
             "dims": schema.dims.iter().map(dim).collect::<Value>(),
             "attrs": schema.attrs.iter().map(attr).collect::<Value>(),
-            "nonempty_domain": array.nonempty_domain().map(|ends| ends.iter().map(pair).collect::<Value>()),
+            "nonempty_domain": ends,
             "fragments": fragments,
             "stored_cells": cells,
             "bytes": bytes,

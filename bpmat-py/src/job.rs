@@ -50,7 +50,8 @@ impl Job {
 }
 
 impl Job {
-    /// Runs `work` without the GIL. If a signal handler raises meanwhile, it stops and so does this.
+    /// Runs `work` without the GIL. If a signal handler raises meanwhile, it stops and so does
+    /// this.
     pub fn run<T: Send>(
         &self,
         py: Python,

@@ -130,10 +130,11 @@ impl Loader {
         with_dtype!(dtype, T => match is_dense {
             true => Ok(Stream::new(job.run(py, |job| self.0.dense::<T>(pass, job))?, |py, dense| {
                 let shape = dense.dim();
-                convert::array(py, dense.into_raw_vec_and_offset().0)?.call_method1("reshape", (shape,))
+                let flat = convert::array(py, dense.into_raw_vec_and_offset().0)?;
+                flat.call_method1("reshape", (shape,))
             })),
-            false => Ok(Stream::new(job.run(py, |job| self.0.sparse::<T>(pass, job))?, |py, sparse| {
-                convert::arrays(py, sparse)?.into_bound_py_any(py)
+            false => Ok(Stream::new(job.run(py, |job| self.0.sparse::<T>(pass, job))?, |py, csr| {
+                convert::arrays(py, csr)?.into_bound_py_any(py)
             })),
         })
     }

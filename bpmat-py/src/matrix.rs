@@ -108,7 +108,8 @@ impl Matrix {
     fn read_dense<'py>(&self, py: Python<'py>, job: &Job) -> PyResult<Bound<'py, PyAny>> {
         let (order, shape) = (self.0.order(), self.shape());
         let flat = with_dtype!(self.0.dtype(), T => {
-            convert::array(py, job.run(py, |job| self.0.to_ndarray::<T>(job))?.into_raw_vec_and_offset().0)?
+            let dense = job.run(py, |job| self.0.to_ndarray::<T>(job))?;
+            convert::array(py, dense.into_raw_vec_and_offset().0)?
         });
         let settings =
             [("order", if order == Order::RowMajor { "C" } else { "F" })].into_py_dict(py)?;

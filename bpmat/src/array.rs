@@ -10,7 +10,8 @@
 //! # let path = tmp.path().join("image");
 //! let dims = vec![Dim::new("y", DType::I32, 0, 99), Dim::new("x", DType::I32, 0, 99)];
 //! let red = Attr { fill: Some(0.into()), ..Attr::new("red", DType::U8) };
-//! let (mut image, job) = (Array::create(&path, Schema::dense(dims, vec![red]), false)?, Job::new());
+//! let mut image = Array::create(&path, Schema::dense(dims, vec![red]), false)?;
+//! let job = Job::new();
 //!
 //! let mut changes = image.transaction();
 //! changes.write_dense([10..=11, 20..=21], vec![array![[1, 2], [3, 4]].into()], &job)?;

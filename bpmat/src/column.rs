@@ -182,7 +182,8 @@ impl Column {
     #[inline(always)]
     pub(crate) fn for_each_ordinal(&self, range: Range<usize>, mut visit: impl FnMut(usize, u64)) {
         with_dtype!(self.kind.dtype().unwrap_or(DType::U64), T => {
-            self.typed::<T>()[range].iter().enumerate().for_each(|(i, &value)| visit(i, ordinal(value)));
+            let values = self.typed::<T>()[range].iter().enumerate();
+            values.for_each(|(i, &value)| visit(i, ordinal(value)));
         });
     }
 
@@ -217,9 +218,9 @@ impl Column {
         let mut picked = Self::unset(&self.kind, self.validity.is_some(), positions.len())?;
         let (values, validity) = picked.parts_mut();
         match self.kind.dtype() {
-            Some(dtype) => {
-                with_dtype!(dtype, T => gather::<{ size_of::<T>() }>(self.bytes(), positions, values))
-            }
+            Some(dtype) => with_dtype!(dtype, T => {
+                gather::<{ size_of::<T>() }>(self.bytes(), positions, values)
+            }),
             None => gather::<VIEW>(self.bytes(), positions, values),
         }
         self.validity.iter().zip(validity).for_each(|(from, to)| gather::<1>(from, positions, to));
@@ -251,9 +252,13 @@ impl Column {
             (Some(from), Some(to)) => {
                 let mut cast = Self::unset(kind, false, self.len)?;
                 with_dtype!(from, T => {
-                    let from = self.typed::<T>();
-                    with_dtype!(to, U => dtype::cast::<T, U>(from, bytemuck::cast_slice_mut(cast.parts_mut().0)))
-                        .map_err(|i| Error::Inexact { place: format!("{name:?}, cell {i}"), value: format!("{:?}", from[i]), dtype: to })
+                    let (from, out) = (self.typed::<T>(), cast.parts_mut().0);
+                    with_dtype!(to, U => dtype::cast::<T, U>(from, bytemuck::cast_slice_mut(out)))
+                        .map_err(|i| Error::Inexact {
+                            place: format!("{name:?}, cell {i}"),
+                            value: format!("{:?}", from[i]),
+                            dtype: to,
+                        })
                 })?;
                 Ok(Self { validity: self.validity, ..cast })
             }

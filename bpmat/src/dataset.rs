@@ -12,7 +12,8 @@
 //! # let tmp = tempfile::tempdir().unwrap();
 //! # let path = tmp.path().join("atlas.bpmat");
 //! let sample = |genes: [&str; 2], counts| {
-//!     Dataset::from_matrix(Matrix::try_from(counts)?.with_names(Axis::Col, genes.into_iter().collect())?)
+//!     let genes = genes.into_iter().collect();
+//!     Dataset::from_matrix(Matrix::try_from(counts)?.with_names(Axis::Col, genes)?)
 //! };
 //! let (first, job) = (sample(["CD3E", "LYZ"], array![[1, 0], [2, 5]])?, Job::new());
 //! let mut atlas = StoredDataset::create(&first, &path, false, &job)?;
@@ -73,9 +74,9 @@ struct Inputs {
 }
 
 impl Dataset {
-    /// A dataset of the members of an AnnData: the frames `obs` and `var`, and any of `X`, `layers`,
-    /// `obsm`, `varm`, `obsp`, `varp`, `uns` and `raw`. A part that doesn't fit its place becomes
-    /// [unsupported](Part::Unsupported).
+    /// A dataset of the members of an AnnData: the frames `obs` and `var`, and any of `X`,
+    /// `layers`, `obsm`, `varm`, `obsp`, `varp`, `uns` and `raw`. A part that doesn't fit its place
+    /// becomes [unsupported](Part::Unsupported).
     pub fn new(mut root: Group) -> Result<Self> {
         root.members.retain(|_, part| !matches!(part, Part::Null));
         for dim in Dim::ALL {

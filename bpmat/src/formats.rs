@@ -32,8 +32,8 @@ pub enum Input {
 }
 
 impl Input {
-    /// Opens whatever is at `path`. `group` picks a matrix of an h5ad file or a dataset; the default
-    /// is `X`.
+    /// Opens whatever is at `path`. `group` picks a matrix of an h5ad file or a dataset; the
+    /// default is `X`.
     pub fn open(path: impl AsRef<Path>, group: Option<&str>) -> Result<Self> {
         let path = path.as_ref();
         #[cfg(feature = "hdf5")]

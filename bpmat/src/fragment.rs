@@ -170,7 +170,8 @@ impl Snapshot {
         })
     }
 
-    /// `change` gets the newest version and its state, and tells whether there is anything to commit.
+    /// `change` gets the newest version and its state, and tells whether there is anything to
+    /// commit.
     fn advance(
         &self,
         operation: &str,

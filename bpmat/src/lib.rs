@@ -21,8 +21,8 @@
 //! # Ok::<(), bpmat::Error>(())
 //! ```
 //!
-//! Matrices with their annotations are in [`dataset`], shuffled batches of them in [`loader`], and dense
-//! and sparse arrays of any rank in [`mod@array`].
+//! Matrices with their annotations are in [`dataset`], shuffled batches of them in [`loader`], and
+//! dense and sparse arrays of any rank in [`mod@array`].
 //!
 //! The default feature `hdf5` adds [`formats::h5ad`]. It builds libhdf5 from source and links it
 //! statically, which needs cmake.

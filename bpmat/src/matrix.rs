@@ -167,7 +167,8 @@ impl Matrix {
         self.convert(dtype, false)
     }
 
-    /// As [`Matrix::cast`], but a float type takes the nearest value that it has, short of infinity.
+    /// As [`Matrix::cast`], but a float type takes the nearest value that it has, short of
+    /// infinity.
     pub fn round(&self, dtype: DType) -> Self {
         self.convert(dtype, dtype.is_float())
     }

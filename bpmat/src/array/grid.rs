@@ -106,7 +106,8 @@ impl<'a> Target<'a> {
         }
     }
 
-    /// Visits each run along the last dimension: its first cell and its step on both sides, and its length.
+    /// Visits each run along the last dimension: its first cell and its step on both sides, and its
+    /// length.
     fn runs(
         &self,
         origin: &Origin,

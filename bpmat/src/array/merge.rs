@@ -79,7 +79,8 @@ impl Merge {
         self.pending.is_empty()
     }
 
-    /// Reads tiles of about `limit` cells in all, and returns those that are final, with their number.
+    /// Reads tiles of about `limit` cells in all, and returns those that are final, with their
+    /// number.
     pub fn next(&mut self, limit: usize, job: &Job) -> Result<(Vec<Column>, usize, Touched)> {
         // Sorting more cells that wait than new ones would take quadratic time.
         let limit = limit.max(self.waiting.as_ref().map_or(0, |(_, ages)| ages.len()));
@@ -245,7 +246,8 @@ impl Merge {
             pieces.insert(0, Piece::Decoded(columns));
             ages.splice(0..0, waited);
         }
-        // The next tile's first cell, without its attributes, is the fence that the rest waits behind.
+        // The next tile's first cell, without its attributes, is the fence that the rest waits
+        // behind.
         let bound = self
             .pending
             .front()

@@ -67,7 +67,8 @@ pub struct Sample {
     pub data: Dataset,
     /// What the label column calls them. By default, the part of its path that tells it from the
     /// others, or else its position in a `concat`
-    /// and a hash of its cells in an append. A sample that has that column already keeps its own values.
+    /// and a hash of its cells in an append. A sample that has that column already keeps its own
+    /// values.
     pub key: Option<String>,
     /// Columns to add to `obs`, each with one value for all its cells.
     pub columns: Vec<(String, String)>,

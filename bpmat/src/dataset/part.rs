@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use bytemuck::cast_slice;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
@@ -181,7 +182,7 @@ impl Part {
             {
                 crate::dtype::with_dtype!(a.dtype(), T => {
                     let (a, b) = (a.read::<T>(job)?, b.with_order(a.order()).read::<T>(job)?);
-                    let [bits, others] = [&a.values, &b.values].map(|values| bytemuck::cast_slice::<T, u8>(values));
+                    let [bits, others] = [&a.values[..], &b.values].map(cast_slice::<T, u8>);
                     Ok((a.offsets, a.indices, bits) == (b.offsets, b.indices, others))
                 })
             }

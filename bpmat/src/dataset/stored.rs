@@ -54,7 +54,8 @@ pub struct FragmentInfo {
 
 impl StoredDataset {
     /// Streams `data` into a new store. With `overwrite`, it becomes a new version of any dataset
-    /// that is there, unless that is one of its inputs. A failure, or a crash, leaves what was there.
+    /// that is there, unless that is one of its inputs. A failure, or a crash, leaves what was
+    /// there.
     pub fn create(
         data: &Dataset,
         path: impl AsRef<Path>,

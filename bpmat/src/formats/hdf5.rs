@@ -106,7 +106,8 @@ impl Node {
     pub fn find(&self, path: &str) -> Result<Option<Self>> {
         let mut node = self.clone();
         for step in path.split('/').filter(|step| !step.is_empty()) {
-            // libhdf5 gives the same answer for a link that is absent as for one that it can't read.
+            // libhdf5 gives the same answer for a link that is absent as for one that it can't
+            // read.
             let exists = step != "." && node.group().is_ok_and(|group| group.link_exists(step));
             if !exists && node.members()?.iter().all(|member| member.own_name() != step) {
                 return Ok(None);

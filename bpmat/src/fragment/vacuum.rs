@@ -28,7 +28,8 @@ impl Snapshot {
     /// Frees the versions that were superseded more than `retention` ago and have no tag, and files
     /// as old that no other version needs. A reader or writer that has run longer may then fail.
     ///
-    /// What goes is decided in a commit, so that a racing write or tag comes wholly before or after.
+    /// What goes is decided in a commit, so that a racing write or tag comes wholly before or
+    /// after.
     pub fn vacuum(&self, retention: Duration, job: &Job) -> Result<Vacuumed> {
         let store = &*self.store;
         let cutoff = SystemTime::now().checked_sub(retention).unwrap_or(SystemTime::UNIX_EPOCH);

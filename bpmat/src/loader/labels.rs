@@ -21,7 +21,8 @@ pub(super) struct Labels {
 
 enum Page {
     Held(Column),
-    /// Where in the scratch file each value's record ends. A record is a flag, and the value's bytes.
+    /// Where in the scratch file each value's record ends. A record is a flag, and the value's
+    /// bytes.
     Spilled(Ends),
 }
 

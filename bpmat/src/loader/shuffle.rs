@@ -1,7 +1,7 @@
 //! A random order that takes no memory: any place in it is computed on its own.
 //!
-//! It is a Feistel network over the fewest bits that hold the positions, applied again to any result
-//! that falls past their end. Saved states rely on the order, so it must never change.
+//! It is a Feistel network over the fewest bits that hold the positions, applied again to any
+//! result that falls past their end. Saved states rely on the order, so it must never change.
 
 /// Small networks have few orders unless they have many rounds.
 const ROUNDS: u64 = 12;

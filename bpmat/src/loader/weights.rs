@@ -11,8 +11,8 @@ use crate::{Column, DType, Error, Job, Result};
 pub enum Weights {
     /// A number for each cell.
     Each(Arc<[f64]>),
-    /// A column of `obs`. Floats are the weights themselves. Any other values are classes, which are
-    /// then drawn equally often; the cells that have none make one more.
+    /// A column of `obs`. Floats are the weights themselves. Any other values are classes, which
+    /// are then drawn equally often; the cells that have none make one more.
     Column(String),
 }
 

@@ -141,8 +141,8 @@ fn by_marks<F: Fn(u32) -> u32>(
 
 /// # Safety
 ///
-/// `marks` must have the bit of each of `indices` set and no other, and `ends` must be their running
-/// counts. There must be a code for each index, and each pair must fit in a `K`.
+/// `marks` must have the bit of each of `indices` set and no other, and `ends` must be their
+/// running counts. There must be a code for each index, and each pair must fit in a `K`.
 #[inline(always)]
 unsafe fn place<K: Key>(
     marks: &[u64],
@@ -163,8 +163,8 @@ unsafe fn place<K: Key>(
             ends.get_unchecked(word) - marks.get_unchecked(word).wrapping_shr(bit).count_ones()
         }
     };
-    // SAFETY: a key's own mark is among those subtracted, so its place is below the number of marks,
-    // which is at most the number of keys.
+    // SAFETY: a key's own mark is among those subtracted, so its place is below the number of
+    // marks, which is at most the number of keys.
     let mut put =
         |(place, key): (u32, K)| unsafe { *sorted.get_unchecked_mut(place as usize) = key };
     let (fours, rest) = keys.as_chunks::<4>();

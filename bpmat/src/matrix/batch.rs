@@ -15,7 +15,8 @@ pub(super) struct Slots<'a> {
     /// Values of `dtype`, aligned as such.
     pub values: &'a mut [u8],
     pub dtype: DType,
-    /// The caller doesn't need each vector's indices to increase, which may save the source some work.
+    /// The caller doesn't need each vector's indices to increase, which may save the source some
+    /// work.
     pub any_order: bool,
 }
 

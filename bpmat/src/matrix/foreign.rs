@@ -70,8 +70,8 @@ impl Matrix {
         Self::wrap(shape, order, Zeros::Drop, [offsets, indices, values])
     }
 
-    /// As [`Matrix::from_compressed`], but stored zeros stay: in a graph, a distance of zero is still
-    /// a neighbour.
+    /// As [`Matrix::from_compressed`], but stored zeros stay: in a graph, a distance of zero is
+    /// still a neighbour.
     pub fn from_graph(
         shape: [usize; 2],
         order: Order,

@@ -82,8 +82,8 @@ fn stream_at(
 }
 
 impl Matrix {
-    /// Calls `work` on each batch, in parallel, with the number of its first vector and its place in
-    /// `line`. `vector_cost` is what `work` spends on a vector, even an empty one, in entries.
+    /// Calls `work` on each batch, in parallel, with the number of its first vector and its place
+    /// in `line`. `vector_cost` is what `work` spends on a vector, even an empty one, in entries.
     pub(crate) fn for_each_batch<S: Send>(
         &self,
         stage: &'static str,

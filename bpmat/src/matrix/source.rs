@@ -39,7 +39,8 @@ impl Info {
 }
 
 /// Sparse vectors. Whatever is stored, each comes out with strictly increasing indices below
-/// `minor`, or not at all: everything above relies on that, unless it asks for [any order](Slots::any_order).
+/// `minor`, or not at all: everything above relies on that, unless it asks for [any
+/// order](Slots::any_order).
 pub(super) trait Source: Send + Sync {
     fn info(&self) -> Info;
 
@@ -54,8 +55,8 @@ pub(super) trait Source: Send + Sync {
         Ok(())
     }
 
-    /// The room that [`Source::read_subset`] needs. Batches are cut by it, so it follows the entries
-    /// decoded rather than those kept.
+    /// The room that [`Source::read_subset`] needs. Batches are cut by it, so it follows the
+    /// entries decoded rather than those kept.
     fn subset_capacity(&self, runs: &[Run], subset: &Subset) -> Result<u64> {
         let all = self.capacity(runs)?;
         let blocks = (count_vectors(runs) as u64).saturating_mul(subset.len() as u64);

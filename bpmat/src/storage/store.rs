@@ -14,7 +14,8 @@ pub(crate) trait Store: Send + Sync {
 
     fn get(&self, name: &str) -> Result<Option<Blob>>;
 
-    /// Starts an object whose name is nobody else's. A crash may lose or tear it until it is synced.
+    /// Starts an object whose name is nobody else's. A crash may lose or tear it until it is
+    /// synced.
     fn create(&self, name: &str) -> Result<Box<dyn Appender + '_>>;
 
     /// Makes a finished object durable.

@@ -28,7 +28,8 @@ pub(super) struct Aligner<'a> {
 }
 
 impl Aligner<'_> {
-    /// Tells each input which of its genes stay, and where they go. `None` if the result lacks the axis.
+    /// Tells each input which of its genes stay, and where they go. `None` if the result lacks the
+    /// axis.
     pub fn align(&self, inputs: &mut [Input], dim: Dim) -> Result<Option<Genes>> {
         let mut inputs: Vec<_> = inputs
             .iter_mut()
@@ -57,7 +58,8 @@ impl Aligner<'_> {
         self.name(&inputs, dim, len).map(Some)
     }
 
-    /// The column that tells each input's genes apart. Names stand in for one that only others have.
+    /// The column that tells each input's genes apart. Names stand in for one that only others
+    /// have.
     fn ids(&self, inputs: &mut [&mut Input], dim: Dim) -> Result<Vec<Series>> {
         let column = |input: &Input, name: &str| {
             input.data.root().get(dim.frame())?.group()?.members.get(name)?.series().cloned()
@@ -83,7 +85,8 @@ impl Aligner<'_> {
         Ok(all)
     }
 
-    /// The place of each gene of each input among all, in the order that they appear, and their number.
+    /// The place of each gene of each input among all, in the order that they appear, and their
+    /// number.
     fn unite(
         &self,
         inputs: &[&mut Input],
@@ -117,9 +120,9 @@ impl Aligner<'_> {
             let shared = places.len() - (all.len() - known);
             if !self.force && shared * LEAST_OVERLAP < known.min(places.len()) {
                 return Err(Error::Invalid(format!(
-                    "only {shared} of the {} {noun}s of {} are in the samples before it: it has names \
-                     such as {:?}, and {} such as {:?}. Join on a column of {} with on= or --on, or \
-                     {GO_AHEAD}",
+                    "only {shared} of the {} {noun}s of {} are in the samples before it: it has \
+                     names such as {:?}, and {} such as {:?}. Join on a column of {} with on= or \
+                     --on, or {GO_AHEAD}",
                     places.len(),
                     input.name,
                     example.unwrap_or_default(),
@@ -143,8 +146,8 @@ impl Aligner<'_> {
         let place = |name| match all.insert_full(name) {
             (place, _) if std::mem::replace(&mut is_taken[place], true) => {
                 Err(Error::Invalid(format!(
-                    "{}: {:?} is ambiguous: several {}s have that name. Join on a column of {} that tells \
-                 them apart, with on= or --on",
+                    "{}: {:?} is ambiguous: several {}s have that name. Join on a column of {} \
+                     that tells them apart, with on= or --on",
                     input.name, all[place], self.words.aligned, self.words.frames[1]
                 )))
             }

@@ -41,8 +41,8 @@ pub(super) fn refuse_mixed_values(inputs: &[Input], job: &Job) -> Result<()> {
             if is_whole != was_whole {
                 let (counts, fractions) = if *is_whole { (input, other) } else { (other, input) };
                 return Err(Error::Invalid(format!(
-                    "{} holds counts in {}, but fractions in {}, as if it were normalised. Name the \
-                     layer that has the counts with layer= or --layer, or {GO_AHEAD}",
+                    "{} holds counts in {}, but fractions in {}, as if it were normalised. Name \
+                     the layer that has the counts with layer= or --layer, or {GO_AHEAD}",
                     address.join("/"),
                     counts.name,
                     fractions.name

@@ -23,7 +23,13 @@ pub struct KeyRule {
 }
 
 impl KeyRule {
-    pub fn learn(paths: &[&[String]]) -> Self {
+    /// This rule if it was learnt and serves all of `paths`, or else a new one.
+    pub fn or_learn(&self, paths: &[&[String]]) -> Self {
+        let is_apt = *self != Self::default() && paths.iter().all(|path| self.key(path).is_some());
+        if is_apt { self.clone() } else { Self::learn(paths) }
+    }
+
+    fn learn(paths: &[&[String]]) -> Self {
         let paths: Vec<_> = paths.iter().collect::<HashSet<_>>().into_iter().collect();
         let [first, _, ..] = paths[..] else { return Self::default() };
         let is_shared = |&len: &usize| {

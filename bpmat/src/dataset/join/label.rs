@@ -14,7 +14,7 @@ const DEFAULT_LABEL: &str = "sample";
 /// A column with more values than this is not one of samples.
 const MAX_SAMPLES: usize = 1 << 17;
 
-/// The inputs of a join, the base first, and the record of it .
+/// The inputs of a join, the base first, and the record of it.
 pub(super) fn label(
     base: Option<Base>,
     samples: &[Sample],
@@ -37,17 +37,12 @@ pub(super) fn label(
 
     let paths: Vec<_> =
         samples.iter().map(|sample| sample.data.origin.as_deref().map(steps_of)).collect();
-    let mut known: Vec<_> = paths.iter().flatten().map(Vec::as_slice).collect();
-    // Only the end of the base's path is known, and a sample's that ends so is taken to be the same.
+    let known: Vec<_> = paths.iter().flatten().map(Vec::as_slice).collect();
+    // Only the end of the base's path is known. A sample's that ends so is taken to be the same.
     let whole = |end| known.iter().copied().find(|path| path.ends_with(end)).unwrap_or(end);
     let base = base.map(|(data, origin)| (data, whole(origin)));
-    known.extend(
-        base.filter(|(data, _)| data.root().get(&["obs", &joined.label]).is_none())
-            .map(|(_, origin)| origin),
-    );
-    let is_apt = joined.rule != KeyRule::default()
-        && known.iter().all(|path| joined.rule.key(path).is_some());
-    let rule = if is_apt { joined.rule.clone() } else { KeyRule::learn(&known) };
+    let unlabelled = base.filter(|(data, _)| data.root().get(&["obs", &joined.label]).is_none());
+    let rule = joined.rule.or_learn(&[known, unlabelled.iter().map(|b| b.1).collect()].concat());
 
     let mut inputs = Vec::new();
     if let Some((data, origin)) = base {
@@ -77,31 +72,27 @@ pub(super) fn label(
         inputs.push(labeller.apply(&sample, key)?);
     }
 
-    let mut owners = HashMap::new();
-    for (key, input) in
-        inputs.iter().flat_map(|input| input.keys.iter().map(move |key| (key, input)))
-    {
-        if let Some(owner) = owners.insert(key, input) {
-            let advice = match samples
-                .iter()
-                .any(|s| s.data.root().get(&["obs", &joined.label]).is_some())
-            {
-                true => {
-                    "Inputs that have the label column keep their own values; choose another with label= or --label"
-                }
-                false => "If it is another sample, give it its own key",
-            };
-            let (new, old) = (&input.name, &owner.name);
-            return Err(Error::Invalid(format!(
-                "the sample {key:?} of {new} is already in {old}. {advice}"
-            )));
-        }
-    }
+    refuse_repeated_keys(&inputs, samples, &joined.label)?;
     joined.keys = label.map(|_| inputs.iter().flat_map(|input| input.keys.clone()).collect());
     if rule != KeyRule::default() {
         joined.rule = rule;
     }
     Ok((inputs, joined))
+}
+
+fn refuse_repeated_keys(inputs: &[Input], samples: &[Sample], label: &str) -> Result<()> {
+    let mut owners = HashMap::new();
+    let mut keys = inputs.iter().flat_map(|input| input.keys.iter().map(move |key| (key, input)));
+    let repeat = keys.find_map(|(key, new)| Some((key, &new.name, owners.insert(key, &new.name)?)));
+    let Some((key, new, old)) = repeat else { return Ok(()) };
+    let advice = match samples.iter().any(|s| s.data.root().get(&["obs", label]).is_some()) {
+        true => {
+            "Inputs that have the label column keep their own values; choose another with label= \
+             or --label"
+        }
+        false => "If it is another sample, give it its own key",
+    };
+    Err(Error::Invalid(format!("the sample {key:?} of {new} is already in {old}. {advice}")))
 }
 
 /// A hash of the names of the cells, and of the values of the first few.
@@ -141,8 +132,9 @@ impl Labeller<'_> {
             if obs.members.insert(column.clone(), Series::constant(&value, cells).into()).is_some()
             {
                 return Err(Error::Invalid(format!(
-                    "{name} has its own {frame}/{column}, which {value:?} would replace. Choose another \
-                     name, as with label= or --label, or leave the old one out with exclude= or --exclude"
+                    "{name} has its own {frame}/{column}, which {value:?} would replace. Choose \
+                     another name, as with label= or --label, or leave the old one out with \
+                     exclude= or --exclude"
                 )));
             }
         }

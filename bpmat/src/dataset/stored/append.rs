@@ -38,15 +38,7 @@ impl StoredDataset {
         let trees = [(&old, first, &*base[0].name), (&added, cells.len(), &*newcomers[0].name)];
         let all = stack_cells(trees.into_iter())?;
         [&old, &added].into_iter().try_for_each(|tree| refuse_rounding(tree, &all, job))?;
-        let padded = self.root().map(&[], &|address, part| match (part, axes(address)[0]) {
-            (Part::Array(own), Some(dim @ (Dim::Var | Dim::RawVar)))
-                if plan.len(dim) > Some(self.len(dim)) =>
-            {
-                Series::blank(own.ty().with_gaps(own.shape().len()), Vec::new()).into()
-            }
-            _ => Part::Null,
-        });
-        refuse_rounding(self.root(), &padded, job)?;
+        refuse_rounding(self.root(), &self.types_after_padding(&plan), job)?;
         // Where genes go, every list along them is rewritten. Where they only come, none need be.
         let loses_genes = base[0].kept.iter().any(Option::is_some);
         let merged = plan.merge(!loses_genes, job)?;
@@ -79,10 +71,23 @@ impl StoredDataset {
         })?;
         draft.write_index(&draft.catalog.indexed(), cells, job)
     }
+
+    /// An empty array for each along the genes that new genes will leave gaps in, of its new type.
+    fn types_after_padding(&self, plan: &Plan) -> Group {
+        self.root().map(&[], &|address, part| match (part, axes(address)[0]) {
+            (Part::Array(own), Some(dim @ (Dim::Var | Dim::RawVar)))
+                if plan.len(dim) > Some(self.len(dim)) =>
+            {
+                Series::blank(own.ty().with_gaps(own.shape().len()), Vec::new()).into()
+            }
+            _ => Part::Null,
+        })
+    }
 }
 
 impl Pieces<'_> {
-    /// Gives a part's entry the type and the shape that it now has, or makes one from `first_cell` on.
+    /// Gives a part's entry the type and the shape that it now has, or makes one from `first_cell`
+    /// on.
     fn retype(&mut self, address: &Address, part: &Part, first_cell: usize) {
         if crate::dataset::rules::is_repeated_index(address) {
             return;
@@ -112,7 +117,7 @@ fn refuse_rounding(tree: &Group, all: &Group, job: &Job) -> Result<()> {
             (Part::Array(own), Some(Part::Array(all)))
                 if may_round(own.ty().kind.dtype(), all.ty().kind.dtype()) =>
             {
-                let cast = own.conform(all.ty(), &address.join("/"))?;
+                let cast = Series::fitted(Some(own), all.ty(), own.shape().into(), &address.join("/"))?;
                 cast.categories()?;
                 job.run("checking", cast.rows() as u64, cast.steps(1).map(Ok), |_, rows| {
                     cast.read_rows(rows.clone()).map(|_| rows.len() as u64)

@@ -1,5 +1,5 @@
-//! What a dataset keeps in a manifest, and in the root of each fragment. The order of the fields and
-//! variants here is part of the format.
+//! What a dataset keeps in a manifest, and in the root of each fragment. The order of the fields
+//! and variants here is part of the format.
 
 use std::collections::BTreeMap;
 use std::ops::Range;

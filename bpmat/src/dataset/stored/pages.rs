@@ -20,7 +20,8 @@ pub(super) struct Pages {
     ty: Type,
     shape: Vec<usize>,
     page_rows: usize,
-    /// A page of text has no block if each value is its own position, as AnnData's default names are.
+    /// A page of text has no block if each value is its own position, as AnnData's default names
+    /// are.
     pages: Vec<Option<Extent>>,
     /// Their number, whether they are ordered, and their block.
     categories: Option<(usize, bool, Extent)>,

@@ -12,9 +12,10 @@ const OPEN: [&str; 8] = ["obs", "var", "obsm", "varm", "obsp", "varp", "layers",
 impl StoredDataset {
     /// Commits new annotations, and moves to that version. `X` is not rewritten.
     ///
-    /// `changes` is laid out as an AnnData. Each member of its `obs`, `var`, `obsm`, `varm`, `obsp`,
-    /// `varp`, `layers` or `uns` is added, or replaces the one of that name. A frame's index must be
-    /// the dataset's. `remove` lists parts to take away first, as for [`without`](crate::dataset::Dataset::without).
+    /// `changes` is laid out as an AnnData. Each member of its `obs`, `var`, `obsm`, `varm`,
+    /// `obsp`, `varp`, `layers` or `uns` is added, or replaces the one of that name. A frame's
+    /// index must be the dataset's. `remove` lists parts to take away first, as for
+    /// [`without`](crate::dataset::Dataset::without).
     pub fn update(&mut self, changes: &Group, remove: &[impl AsRef<str>], job: &Job) -> Result<()> {
         let (cells, genes) = (self.shape()[0], self.var_names());
         self.revise("update", job, |head, draft, job| {

@@ -90,7 +90,8 @@ pub(super) unsafe fn write(
     }
     let (memory, bytes) = (Dataspace::try_new(len)?, bytes.as_ptr().cast());
     sync(|| {
-        // SAFETY: the ids are live, `bytes` has every element, and the caller vouches for its pointers.
+        // SAFETY: the ids are live, `bytes` has every element, and the caller vouches for its
+        // pointers.
         h5check(unsafe {
             h5d::H5Dwrite(dataset.id(), dtype.id(), memory.id(), selection.id(), H5P_DEFAULT, bytes)
         })
@@ -154,7 +155,8 @@ fn register_raw_references() {
     }
 }
 
-/// Teaches libhdf5 to inflate Zstandard, which anndata's docs suggest and which it applies to names too.
+/// Teaches libhdf5 to inflate Zstandard, which anndata's docs suggest and which it applies to names
+/// too.
 fn register_zstd() {
     unsafe extern "C" fn inflate(
         _flags: c_uint,

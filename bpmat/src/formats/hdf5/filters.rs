@@ -54,8 +54,8 @@ pub(super) fn undo(filters: &[Filter], bytes: &[u8], size: usize, out: &mut [u8]
 }
 
 impl Filter {
-    /// Decodes `bytes`, which hold values of `size` bytes, into `out`. Returns the length, or `None`
-    /// if they are damaged or don't fit.
+    /// Decodes `bytes`, which hold values of `size` bytes, into `out`. Returns the length, or
+    /// `None` if they are damaged or don't fit.
     fn undo(self, bytes: &[u8], size: usize, out: &mut [u8]) -> Option<usize> {
         match self {
             Self::Gzip => libdeflater::Decompressor::new().zlib_decompress(bytes, out).ok(),

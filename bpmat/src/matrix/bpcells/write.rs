@@ -22,7 +22,7 @@ pub struct WriteOptions {
 }
 
 impl Directory {
-    /// Streams `matrix` into a packed directory, in its own storage order .
+    /// Streams `matrix` into a packed directory, in its own storage order.
     ///
     /// The directory is built beside `path`, synced and renamed, so a failure, or a crash, leaves
     /// what was there.

@@ -33,7 +33,8 @@ pub(super) struct Coder {
 }
 
 impl Coder {
-    /// Fills `codes`, and `list` with the bytes of a dictionary. Plain values are just [numbered](number).
+    /// Fills `codes`, and `list` with the bytes of a dictionary. Plain values are just
+    /// [numbered](number).
     pub fn encode<T: Value>(
         &mut self,
         values: &[T],

@@ -43,7 +43,9 @@ impl Cast {
             let to: &mut [U] = bytemuck::cast_slice_mut(to);
             match dtype::cast(from, to) {
                 Err(_) if self.rounds => {
-                    let overflows = |(from, to): (&T, &U)| to.widen().0.is_infinite() && from.widen().0.is_finite();
+                    let overflows = |(from, to): (&T, &U)| {
+                        to.widen().0.is_infinite() && from.widen().0.is_finite()
+                    };
                     from.iter().zip(&*to).position(overflows).map_or(Ok(()), Err)
                 }
                 exact => exact,
