@@ -97,9 +97,9 @@ class Bench:
             tiledbsoma.Experiment.open(str(self.work / "soma"), context=context) as experiment,
             experiment.axis_query("RNA", var_query=genes) as query,
         ):
-            options = {"batch_size": size, "return_sparse_X": not is_dense}
-            columns = [self.label, "position"]
-            for x, obs in tiledbsoma_ml.ExperimentDataset(query, "data", columns, **options):
+            options: dict[str, Any] = {"batch_size": size, "return_sparse_X": not is_dense}
+            options["obs_column_names"] = [self.label, "position"]
+            for x, obs in tiledbsoma_ml.ExperimentDataset(query, "data", **options):
                 yield x, obs[self.label], obs["position"]
 
     def rate(
@@ -145,7 +145,7 @@ class Bench:
             rates = {name: self.rate(epoch, is_dense) for name, epoch in peers.items()}
             ours = self.rate(partial(self.ours, size, is_dense, store), is_dense, rounds=5)
             if self.with_soma and (size, store) == (1024, "all"):
-                rates["TileDB-SOMA-ML"] = self.rate(partial(self.soma, size, is_dense), is_dense, 1)
+                rates["TileDB-SOMA-ML"] = self.rate(partial(self.soma, size, is_dense), is_dense)
             for name, rate in rates.items():
                 yield [
                     f"{work}, by {size:,}",

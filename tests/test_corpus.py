@@ -1,11 +1,13 @@
 """Public files that other tools wrote, against figures that other readers gave."""
 
 import csv
+import shutil
 from pathlib import Path
 
 import anndata
 import numpy as np
 import pytest
+import zarr
 
 import bpmat
 from annotated import assert_equal
@@ -32,8 +34,9 @@ def assert_figures(matrix, expected):
     )
     figures = [float(expected["sum"]), float(expected["checksum"])]
     np.testing.assert_allclose([values.sum(), checksum], figures, rtol=1e-9, atol=1e-9)
-    first = (matrix.row_names[0], matrix.col_names[0])
-    assert first == (expected["first_cell"], expected["first_gene"])
+    # Where a file has no names, positions serve.
+    first = (expected["first_cell"] or "0", expected["first_gene"] or "0")
+    assert (matrix.row_names[0], matrix.col_names[0]) == first
 
 
 @pytest.mark.parametrize("expected", expected_rows("/h5ad/"))
@@ -71,3 +74,39 @@ def test_h5ad_comes_back_from_a_dataset_equal_in_every_part(expected):
     assert_equal(ds.to_anndata(), original)
     if ds.X is not None:
         assert_figures(ds.X, expected)
+
+
+@pytest.mark.parametrize(
+    "expected", [row for f in ["real/", "/tenx_h5/", "/mtx/", "/loom/"] for row in expected_rows(f)]
+)
+def test_other_formats_give_their_figures_and_keep_them_in_any_format(expected):
+    ds = bpmat.convert(Path(DATA, expected["path"]), "d.bpmat")
+    if expected["cells"] == "ambiguous":
+        assert ds.shape == (12, 2 * 343)
+        assert ds.var.genome.value_counts().to_dict() == {"another_genome": 343, "hg19_chr21": 343}
+        return
+    assert_figures(ds.X, expected)
+    if "corpus" in expected["path"]:
+        for out in ["out.zarr", "out.h5", "out.mtx", "out.loom"]:
+            assert_figures(bpmat.convert(ds, out, lossy=True).X, expected)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("expected", expected_rows("/zarr/"))
+def test_zarr_is_read_as_anndata_reads_it(expected):
+    path = Path(DATA, expected["path"])
+    ds = bpmat.convert(path, "d.bpmat")
+    if expected["cells"] == "no X":
+        assert ds.X is None
+    else:
+        assert_figures(ds.X, expected)
+    if path.suffix == ".zip":
+        shutil.unpack_archive(path, "unpacked")
+        path = next(Path("unpacked").glob("*.zarr"), Path("unpacked"))
+    try:
+        original = anndata.read_zarr(zarr.open_group(path, mode="r", use_consolidated=False))
+    except ValueError:
+        # It is from a later zarr than this one.
+        assert "by hand" in expected["reader"]
+        return
+    assert_equal(ds.to_anndata(), original)

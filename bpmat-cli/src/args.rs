@@ -19,8 +19,8 @@ Examples:
   bpmat slice cells.bpmat t_cells.h5ad --where \"cell_type == 'T'\"";
 
 const SELECTIONS: &str = "\
-OUT is a dataset if IN is one, and else a BPCells directory, unless its suffix or --format says
-otherwise.
+OUT is a BPCells directory if IN is one or an h5ad file, and else a dataset, unless its suffix or
+--format says otherwise.
 
 A selection (SEL) is one of:
   0:100, -5:, ::2     a slice, as in Python
@@ -34,12 +34,14 @@ Examples:
   bpmat slice cells.bpmat deep.bpmat --where \"plate in ['p1', 'p2'] and n_genes >= 200\"";
 
 const CONVERSIONS: &str = "\
-Values are never rounded, and nothing is left out unless you say so. A BPCells directory holds only
-X and its names.
+The format of IN is told from its content. Values are never rounded, and nothing is left out unless
+you say so. A BPCells directory holds only X and its names.
 
 Examples:
   bpmat convert cells.h5ad cells.bpmat
-  bpmat convert cells.bpmat cells.h5ad --compression gzip
+  bpmat convert filtered_feature_bc_matrix cells.h5ad --compression gzip
+  bpmat convert counts.tsv.gz cells.bpmat --cells cols
+  bpmat convert cells.bpmat for_upload --format mtx --lossy
   bpmat convert cells.h5ad for_seurat --format bpcells --cells cols";
 
 const JOINS: &str = "\
@@ -65,7 +67,7 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Convert between datasets, h5ad files and BPCells directories
+    /// Convert between datasets and h5ad, Zarr, 10x, Matrix Market, loom and BPCells files
     #[command(after_help = CONVERSIONS)]
     Convert {
         #[command(flatten)]

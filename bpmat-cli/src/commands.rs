@@ -5,7 +5,7 @@ mod matrices;
 mod stores;
 
 use bpmat::dataset::StoredDataset;
-use bpmat::fragment::is_store;
+
 use bpmat::{Axis, Job, Result};
 use clap::CommandFactory;
 
@@ -20,8 +20,10 @@ pub fn run(command: Command, job: Job) -> Result<String> {
             datasets::convert(paths, Selected::default(), &parts, format, output, job)
         }
         Command::Slice { paths, selected, parts, output } => {
-            let like_input =
-                if is_store(&paths.input.path) { Format::Bpmat } else { Format::Bpcells };
+            let like_input = match paths.input.format() {
+                Ok(Format::Bpcells | Format::H5ad) => Format::Bpcells,
+                _ => Format::Bpmat,
+            };
             let format = output.format(&paths.output)?.unwrap_or(like_input);
             datasets::convert(paths, selected, &parts, format, output.keeping_dtype(), job)
         }
@@ -46,10 +48,10 @@ pub fn run(command: Command, job: Job) -> Result<String> {
                 dataset_info::describe(&input.path, &stored, json, &job)
             }
         },
-        Command::Info { input, json } => info::describe(&input, json),
+        Command::Info { input, json } => info::describe(&input, json, &job),
         Command::Verify(input) if input.is_whole_store() => stores::verify(&input.path, &job),
         Command::Verify(input) => {
-            let entries = input.open()?.matrix().verify(&job)?;
+            let entries = input.open(&job)?.matrix().verify(&job)?;
             Ok(format!("{}: ok, {entries} entries", input.path.display()))
         }
         Command::History { path, json } => stores::history(&path, json),

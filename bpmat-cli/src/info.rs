@@ -1,10 +1,10 @@
-//! Describing a matrix or an h5ad file, to people and as JSON.
+//! Describing a matrix or another program's file, to people and as JSON.
 
 use std::path::Path;
 
 use bpmat::bpcells::Directory;
-use bpmat::formats::{Input, h5ad};
-use bpmat::{Axis, Matrix, Names, Result};
+use bpmat::formats::{self, Format, Input, ReadOptions};
+use bpmat::{Axis, Job, Matrix, Names, Result};
 use bytesize::ByteSize;
 
 use crate::args::Source;
@@ -27,22 +27,27 @@ pub fn summarise(path: &Path, directory: &Directory) -> String {
     format!("{path}: {rows} x {cols}, {order}-major, {dtype}, {nnz} non-zeros, {size}")
 }
 
-pub fn describe(source: &Source, json: bool) -> Result<String> {
-    // A file may have a matrix and not be an AnnData, or the reverse.
+pub fn describe(source: &Source, json: bool, job: &Job) -> Result<String> {
     let path = &source.path;
-    let whole = (source.group.name.is_none() && path.is_file())
-        .then(|| h5ad::open(path, None).ok())
-        .flatten();
-    let input = match &whole {
-        Some(whole) if whole.root().get(&["X"]).is_none() => None,
-        _ => Some(source.open()?),
+    let format = if source.group.name.is_some() { None } else { Some(source.format()?) };
+
+    let open = || formats::open(path, &ReadOptions { as_stored: true, ..Default::default() }, job);
+    let whole = match format {
+        None | Some(Format::Bpcells) => None,
+        // A file may have a matrix and not be an AnnData, or the reverse.
+        Some(Format::H5ad | Format::Zarr) => open().ok(),
+        Some(_) => Some(open()?),
     };
-    let (format, directory) = match &input {
-        Some(Input::Directory(directory)) => ("bpcells", Some(directory)),
-        Some(Input::Dataset(_)) => ("bpmat", None),
-        _ => ("h5ad", None),
+    let input = whole.is_none().then(|| source.open(job)).transpose()?;
+    let format = input.as_ref().map(Input::format).or(format).unwrap_or(Format::Bpmat).to_string();
+    let directory = match &input {
+        Some(Input::Directory(directory)) => Some(directory),
+        _ => None,
     };
-    let matrix = input.as_ref().map(Input::matrix);
+    let matrix = match &whole {
+        Some(whole) if whole.root().get(&["X"]).is_some() => Some(whole.matrix(&["X"])?),
+        _ => input.as_ref().map(Input::matrix),
+    };
     let [rows, cols] =
         matrix.map(Matrix::shape).or(whole.as_ref().map(|whole| whole.shape())).unwrap_or_default();
     let [row_names, col_names] = match &whole {
@@ -68,7 +73,7 @@ pub fn describe(source: &Source, json: bool) -> Result<String> {
 
     let mut lines = vec![
         ("path", Some(path.display().to_string())),
-        ("format", Some(format.into())),
+        ("format", Some(format)),
         ("version", directory.map(Directory::version)),
         ("shape", Some(format!("{rows} x {cols}"))),
         ("order", matrix.map(|matrix| format!("{}-major", matrix.order()))),

@@ -4,10 +4,11 @@ use std::path::PathBuf;
 
 use bpmat::Axis;
 use bpmat::dataset::{self, JoinOptions, Sample, StoredDataset};
-use bpmat::formats::{self, ReadOptions, WriteOptions, Written};
+use bpmat::formats::{self, Format, ReadOptions, Written};
 use pyo3::prelude::*;
 
 use crate::convert::selection;
+use crate::destination::Destination;
 use crate::directory::Directory;
 use crate::error::{detached, parse, to_python};
 use crate::job::Job;
@@ -37,9 +38,6 @@ fn join_options(
     Ok(JoinOptions { join: parse(&join)?, on, label, unlabelled, index_unique, force })
 }
 
-/// The format, whether to overwrite, the compression, and the axis for the cells.
-type WriteParts = (Option<String>, bool, Option<String>, Option<String>);
-
 #[derive(IntoPyObject)]
 enum Output {
     Stored(Stored),
@@ -55,14 +53,22 @@ impl Dataset {
     }
 
     #[staticmethod]
-    fn open(
+    fn open_all(
         py: Python,
-        path: PathBuf,
-        cells: Option<&str>,
-        group: Option<String>,
-    ) -> PyResult<Self> {
-        let options = ReadOptions { cells: cells.map(parse).transpose()?, group };
-        detached(py, || formats::open(path, &options)).map(Self)
+        paths: Vec<PathBuf>,
+        options: (Option<String>, Option<String>, bool),
+        job: &Job,
+    ) -> PyResult<Vec<Self>> {
+        let (cells, group, as_stored) = options;
+        let options =
+            ReadOptions { cells: cells.as_deref().map(parse).transpose()?, group, as_stored };
+        let opened = job.run(py, |job| formats::open_all(&paths, &options, job))?;
+        Ok(opened.into_iter().map(Self).collect())
+    }
+
+    #[staticmethod]
+    fn format_at(py: Python, path: PathBuf) -> PyResult<String> {
+        detached(py, || Format::detect(path, None)).map(|format| format.to_string())
     }
 
     #[staticmethod]
@@ -122,25 +128,11 @@ impl Dataset {
         self.0.check().map_err(to_python)
     }
 
-    fn write(
-        &self,
-        py: Python,
-        path: PathBuf,
-        options: WriteParts,
-        job: &Job,
-    ) -> PyResult<Option<Output>> {
-        let (format, overwrite, compression, cells) = options;
-        let options = WriteOptions {
-            format: format.as_deref().map(parse).transpose()?,
-            overwrite,
-            compression: compression.as_deref().map(parse).transpose()?.unwrap_or_default(),
-            cells: cells.as_deref().map(parse).transpose()?,
-            ..WriteOptions::default()
-        };
-        Ok(match job.run(py, |job| formats::write(&self.0, path, &options, job))? {
+    fn write(&self, py: Python, to: &Destination) -> PyResult<Option<Output>> {
+        Ok(match to.job.run(py, |job| formats::write(&self.0, &to.path, &to.options, job))? {
             Written::Bpmat(stored) => Some(Output::Stored(Stored(stored))),
             Written::Bpcells(directory) => Some(Output::Directory(Directory(directory))),
-            Written::H5ad => None,
+            Written::Other { .. } => None,
         })
     }
 }

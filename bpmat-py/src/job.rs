@@ -18,7 +18,8 @@ const POLL: Duration = Duration::from_millis(100);
 const PATIENCE: Duration = Duration::from_secs(1);
 
 #[pyclass(frozen, module = "bpmat._bpmat")]
-pub struct Job(bpmat::Job);
+#[derive(Clone)]
+pub struct Job(pub bpmat::Job);
 
 #[derive(FromPyObject)]
 enum Size {

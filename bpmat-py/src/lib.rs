@@ -4,6 +4,7 @@ mod array;
 mod column;
 mod convert;
 mod dataset;
+mod destination;
 mod directory;
 mod error;
 mod job;
@@ -24,6 +25,7 @@ mod _bpmat {
     use super::{
         array::{Array, Batches},
         dataset::{Dataset, Stored},
+        destination::Destination,
         directory::Directory,
         error::{ConflictError, FormatError},
         job::Job,

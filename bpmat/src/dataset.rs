@@ -39,6 +39,7 @@ mod view;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub(crate) use faults::Fault;
 use faults::how_to_exclude;
 pub(crate) use join::stack_cells;
 pub use join::{Join, JoinOptions, Sample, concat};
@@ -156,16 +157,23 @@ impl Dataset {
         }
     }
 
-    /// Notes that this is all that `path` holds.
-    pub(crate) fn read_from(&self, path: &Path) -> Self {
-        let found = Self::assemble(
-            Group::clone(&self.root),
-            Inputs { paths: [path.into()].into(), stores: Vec::new() },
-        );
-        Self { origin: Some(path.into()), joined: self.joined.clone(), ..found }
+    /// As [`Dataset::new`], for the tree of the file or folder at `path`.
+    pub(crate) fn in_file(root: Group, path: &Path) -> Result<Self> {
+        match Self::new(root) {
+            Ok(dataset) => Ok(dataset.reading([path.into()])),
+            Err(Error::Invalid(cause)) => Err(Error::format(path, cause)),
+            Err(error) => Err(error),
+        }
     }
 
-    /// Has keys made from the path as the user gave it, and not from where its links lead.
+    /// Notes the files that it comes from.
+    pub(crate) fn reading(&self, paths: impl Into<Arc<[PathBuf]>>) -> Self {
+        let inputs = Inputs { paths: paths.into(), stores: Vec::new() };
+        Self::assemble(Group::clone(&self.root), inputs)
+    }
+
+    /// Notes that this is all that `path` holds. Keys are made from the path as the user gave it,
+    /// and not from where its links lead.
     pub(crate) fn known_as(self, path: &Path) -> Self {
         Self { origin: std::path::absolute(path).ok().or(self.origin.clone()), ..self }
     }
@@ -258,7 +266,7 @@ fn names_of(root: &Group) -> [Option<Names>; 3] {
 /// Names can only be read from their start, so they are read once and kept.
 fn names_as_series(names: Option<Names>, len: usize) -> Series {
     let Some(names) = names else {
-        return Series::paged(vec![len], Kind::Text.into(), 64, |rows| Ok(Column::positions(rows)));
+        return Series::positions(len);
     };
     Series::deferred(Kind::Text.into(), vec![len], move || {
         Ok(Column::from_strings(names.to_vec()?).into())

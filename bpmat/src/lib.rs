@@ -24,10 +24,14 @@
 //! Matrices with their annotations are in [`dataset`], shuffled batches of them in [`loader`], and
 //! dense and sparse arrays of any rank in [`mod@array`].
 //!
-//! The default feature `hdf5` adds [`formats::h5ad`]. It builds libhdf5 from source and links it
-//! statically, which needs cmake.
+//! Two default features add [`formats`]. `hdf5` is for h5ad, 10x and loom files: it builds libhdf5
+//! from source and links it statically, which needs cmake. `zarr` is for Zarr stores.
 
 #![allow(clippy::single_range_in_vec_init, reason = "a list of one run is common, and meant")]
+#![cfg_attr(
+    not(all(feature = "hdf5", feature = "zarr")),
+    allow(unused, reason = "formats share their parts in too many ways to mark each")
+)]
 
 #[cfg(not(all(unix, target_endian = "little", target_pointer_width = "64")))]
 compile_error!("bpmat needs a 64-bit little-endian Unix");

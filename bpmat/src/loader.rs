@@ -8,8 +8,8 @@
 //! use bpmat::loader::{Loader, Options, Pass};
 //! use bpmat::Job;
 //!
-//! let cells = formats::open("../fixtures/cells.h5ad", &ReadOptions::default())?;
 //! let job = Job::new();
+//! let cells = formats::open("../fixtures/cells.h5ad", &ReadOptions::default(), &job)?;
 //! let loader = Loader::new(&[cells], &Options { batch_size: 64, ..Options::default() }, &job)?;
 //! for epoch in 0..2 {
 //!     let mut seen = 0;

@@ -29,6 +29,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use axis::{Axis, Order};
+pub(crate) use batch::Batch;
 pub use foreign::Buffer;
 pub(crate) use interop::into_row_major;
 use lazy::Lazy;

@@ -13,12 +13,12 @@ mod spill;
 mod staging;
 mod store;
 
-pub(crate) use blob::Blob;
-pub(crate) use folder::Folder;
+pub(crate) use blob::{Blob, BlobReader};
+pub(crate) use file_appender::write_new;
+pub(crate) use folder::{Folder, open_file};
 pub(crate) use local_store::LocalStore;
+pub(crate) use positioned::Identity;
 pub(crate) use sink::{Appender, MemorySink, Sink};
 pub(crate) use spill::Spill;
 pub(crate) use staging::Staging;
 pub(crate) use store::Store;
-#[cfg(feature = "hdf5")]
-pub(crate) use {folder::open_file, positioned::Identity};

@@ -3,8 +3,7 @@
 use std::path::PathBuf;
 
 use bpmat::dataset::Join;
-use bpmat::formats::Format;
-use bpmat::formats::h5ad::Compression;
+use bpmat::formats::{Compression, Format};
 use bpmat::{Axis, DType, Order};
 use bytesize::ByteSize;
 use clap::Args;
@@ -14,7 +13,7 @@ use crate::selection::{By, Spec};
 
 #[derive(Args)]
 pub struct Source {
-    /// A dataset, an h5ad file or a BPCells directory
+    /// A file or folder of any format
     #[arg(value_name = "IN")]
     pub path: PathBuf,
     #[command(flatten)]
@@ -24,7 +23,7 @@ pub struct Source {
 #[derive(Args)]
 pub struct Group {
     /// What to read from IN: a matrix, such as raw/X or layers/NAME, or where a whole dataset is
-    /// read, a modality, such as mod/rna
+    /// read, a modality such as mod/rna, a genome, or the group of a BPCells matrix
     #[arg(long = "group", value_name = "PATH")]
     pub name: Option<String>,
 }
@@ -40,7 +39,7 @@ pub struct InOut {
 
 #[derive(Args)]
 pub struct Stack {
-    /// Datasets, h5ad files or BPCells directories, of any storage orders and types
+    /// Files or folders of any formats, storage orders and types
     #[arg(value_name = "IN", required = true)]
     pub inputs: Vec<PathBuf>,
     /// The BPCells directory to write
@@ -78,14 +77,15 @@ pub struct Parts {
     /// A part to leave out, such as uns/log or layers; repeat it for more
     #[arg(long, value_name = "PART")]
     pub exclude: Vec<String>,
-    /// Where a BPCells directory has its cells, going in or coming out; Seurat expects cols
+    /// Where the cells are in a table, a bare .mtx file or a BPCells matrix, going in or coming
+    /// out; Seurat expects cols
     #[arg(long, value_parser = one_of::<Axis>(&["rows", "cols"]))]
     pub cells: Option<Axis>,
 }
 
 #[derive(Args)]
 pub struct Samples {
-    /// Datasets, h5ad files or BPCells directories
+    /// Files or folders of any formats
     #[arg(value_name = "IN", required_unless_present = "sheet")]
     pub inputs: Vec<PathBuf>,
     /// A table of the inputs, with the columns path, and perhaps key, layer, and any to add to obs
@@ -119,9 +119,15 @@ pub struct Samples {
 #[derive(Args)]
 pub struct Output {
     /// The format to write [default: what the suffix of OUT says]
-    #[arg(long, value_parser = one_of::<Format>(&["bpmat", "h5ad", "bpcells"]))]
+    #[arg(long, value_parser = one_of::<Format>(&Format::WRITTEN))]
     pub format: Option<Format>,
-    /// How to compress an h5ad file
+    /// Leave out the parts that the format has no place for
+    #[arg(long)]
+    pub lossy: bool,
+    /// The version of Zarr to write [default: 3]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(2..=3))]
+    pub zarr_version: Option<u8>,
+    /// How to compress h5ad, 10x-h5, mtx or loom [default: none for h5ad, else gzip]
     #[arg(long, value_parser = one_of::<Compression>(&["none", "gzip"]))]
     pub compression: Option<Compression>,
     #[command(flatten)]

@@ -23,8 +23,10 @@ pub fn convert(
     if format == Format::Bpcells && is_bare && output.compression.is_none() {
         return matrices::slice(&paths, &selected, output, job);
     }
-    let options = ReadOptions { cells: parts.cells, group: paths.input.group.name };
-    let mut data = formats::open(&paths.input.path, &options)?;
+    let (options, job) = output.prepare(&paths.output, format, parts.cells, job)?;
+    let reading =
+        ReadOptions { cells: parts.cells, group: paths.input.group.name, as_stored: false };
+    let mut data = formats::open(&paths.input.path, &reading, &job)?;
     if let Some(layer) = &parts.layer {
         data = data.using_layer(layer)?;
     }
@@ -33,7 +35,7 @@ pub fn convert(
     if let Some(condition) = &selected.condition {
         data = data.select(data.cells_where(condition, &job)?, ..)?;
     }
-    save(&data.without(&parts.exclude, true)?, &paths.output, format, parts.cells, &output, job)
+    save(&data.without(&parts.exclude, true)?, &paths.output, &options, &job)
 }
 
 pub fn concat(
@@ -44,44 +46,53 @@ pub fn concat(
     job: Job,
 ) -> Result<String> {
     let format = output.format(path)?.unwrap_or(Format::Bpmat);
-    let data = dataset::concat(&samples.open()?, axis, &samples.options(), &job)?;
-    save(&data, path, format, samples.parts.cells, &output, job)
+    let (options, job) = output.prepare(path, format, samples.parts.cells, job)?;
+    let data = dataset::concat(&samples.open(&job)?, axis, &samples.options(), &job)?;
+    save(&data, path, &options, &job)
 }
 
 pub fn append(path: &Path, samples: Samples, job: &Job) -> Result<String> {
     let mut stored = StoredDataset::open(path)?;
-    stored.append(&samples.open()?, &samples.options(), job)?;
+    stored.append(&samples.open(&job.spilling_in(path))?, &samples.options(), job)?;
     Ok(dataset_info::summarise_stored(path, &stored))
 }
 
-fn save(
-    data: &Dataset,
-    path: &Path,
-    format: Format,
-    cells: Option<Axis>,
-    output: &Output,
-    job: Job,
-) -> Result<String> {
-    let Output { compression, layout, write, .. } = output;
-    let options = WriteOptions {
-        format: Some(format),
-        overwrite: write.overwrite,
-        compression: compression.unwrap_or_default(),
-        cells,
-        order: layout.order,
-        dtype: write.dtype,
-    };
-    Ok(match formats::write(data, path, &options, &write.resources.apply(job))? {
+fn save(data: &Dataset, path: &Path, options: &WriteOptions, job: &Job) -> Result<String> {
+    Ok(match formats::write(data, path, options, job)? {
         Written::Bpmat(stored) => dataset_info::summarise_stored(path, &stored),
-        Written::H5ad => dataset_info::summarise(path, data),
         Written::Bpcells(directory) => info::summarise(path, &directory),
+        Written::Other { left_out } if left_out.is_empty() => dataset_info::summarise(path, data),
+        Written::Other { left_out } => {
+            format!("{}, without {}", dataset_info::summarise(path, data), left_out.join(", "))
+        }
     })
 }
 
 impl Output {
+    /// How to write `path`, and the job to read and write with.
+    fn prepare(
+        &self,
+        path: &Path,
+        format: Format,
+        cells: Option<Axis>,
+        job: Job,
+    ) -> Result<(WriteOptions, Job)> {
+        let options = WriteOptions {
+            format: Some(format),
+            overwrite: self.write.overwrite,
+            lossy: self.lossy,
+            compression: self.compression,
+            zarr_version: self.zarr_version,
+            cells,
+            order: self.layout.order,
+            dtype: self.write.dtype,
+        };
+        Ok((options, options.prepare(path, &self.write.resources.apply(job))?))
+    }
+
     /// The format that was named, by a flag or by the suffix of `path`.
     pub fn format(&self, path: &Path) -> Result<Option<Format>> {
-        self.format.map_or_else(|| Format::of(path), |format| Ok(Some(format)))
+        self.format.map_or_else(|| Format::named_by(path), |format| Ok(Some(format)))
     }
 
     pub fn keeping_dtype(self) -> Self {
@@ -101,7 +112,7 @@ impl Samples {
         }
     }
 
-    fn open(&self) -> Result<Vec<Sample>> {
+    fn open(&self, job: &Job) -> Result<Vec<Sample>> {
         let (keys, inputs) = (self.keys.len(), self.inputs.len());
         if keys != 0 && keys != inputs {
             return Err(Error::Invalid(format!("there are {keys} keys for {inputs} inputs")));
@@ -112,14 +123,16 @@ impl Samples {
             ..SheetRow::default()
         });
         let rows = self.sheet.as_ref().map_or_else(|| Ok(listed.collect()), formats::read_sheet)?;
-        let options = ReadOptions { cells: self.parts.cells, group: self.group.clone() };
-        let open = |SheetRow { path, key, layer, columns }| {
-            let mut data = formats::open(path, &options)?;
+        let options =
+            ReadOptions { cells: self.parts.cells, group: self.group.clone(), as_stored: false };
+        let opened =
+            formats::open_all(&Vec::from_iter(rows.iter().map(|row| &row.path)), &options, job)?;
+        let sample = |(SheetRow { key, layer, columns, .. }, mut data): (_, Dataset)| {
             if let Some(layer) = layer.as_ref().or(self.parts.layer.as_ref()) {
                 data = data.using_layer(layer)?;
             }
             Ok(Sample { data: data.without(&self.parts.exclude, false)?, key, columns })
         };
-        rows.into_iter().map(open).collect()
+        rows.into_iter().zip(opened).map(sample).collect()
     }
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use bpmat::bpcells::{Directory, WriteOptions};
-use bpmat::formats::Input;
+use bpmat::formats::{self, Format, Input};
 use bpmat::fragment::is_store;
 use bpmat::{Axis, Job, Matrix, Result};
 
@@ -11,7 +11,8 @@ use crate::args::{InOut, Layout, Output, Selected, Source, Stack, Write};
 use crate::info;
 
 pub fn slice(paths: &InOut, selected: &Selected, output: Output, job: Job) -> Result<String> {
-    let input = paths.input.open()?;
+    let job = output.write.job(&paths.output, job)?;
+    let input = paths.input.open(&job)?;
     let matrix = input.matrix();
     let [rows, cols] =
         selected.resolve([Axis::Row, Axis::Col].map(|axis| matrix.names(axis).cloned()))?;
@@ -21,7 +22,8 @@ pub fn slice(paths: &InOut, selected: &Selected, output: Output, job: Job) -> Re
 }
 
 pub fn transpose(paths: &InOut, write: Write, job: Job) -> Result<String> {
-    let input = paths.input.open()?;
+    let job = write.job(&paths.output, job)?;
+    let input = paths.input.open(&job)?;
     let reordered = input.matrix().with_order(input.matrix().order().flipped());
     write.keeping_dtype_of(&input).save(&reordered, &paths.output, job)
 }
@@ -31,14 +33,19 @@ pub fn stack(
     axis: Axis,
     job: Job,
 ) -> Result<String> {
-    let open = |path| Ok(layout.apply(Input::open(path, group.name.as_deref())?.matrix()));
+    let job = write.job(&output, job)?;
+    let open = |path| Ok(layout.apply(Input::open(path, group.name.as_deref(), &job)?.matrix()));
     let parts = inputs.iter().map(open).collect::<Result<Vec<_>>>()?;
     write.save(&Matrix::stack(&parts, axis)?, &output, job)
 }
 
 impl Source {
-    pub fn open(&self) -> Result<Input> {
-        Input::open(&self.path, self.group.name.as_deref())
+    pub fn open(&self, job: &Job) -> Result<Input> {
+        Input::open(&self.path, self.group.name.as_deref(), job)
+    }
+
+    pub fn format(&self) -> Result<Format> {
+        Format::detect(&self.path, self.group.name.as_deref())
     }
 
     /// Whether it is an array or a dataset, and not one matrix of that.
@@ -54,6 +61,11 @@ impl Layout {
 }
 
 impl Write {
+    fn job(&self, output: &Path, job: Job) -> Result<Job> {
+        let options = formats::WriteOptions { format: Some(Format::Bpcells), ..Default::default() };
+        options.prepare(output, &self.resources.apply(job))
+    }
+
     fn keeping_dtype_of(mut self, input: &Input) -> Self {
         if let Input::Directory(directory) = input {
             self.dtype.get_or_insert(directory.matrix().dtype());
@@ -63,9 +75,6 @@ impl Write {
 
     fn save(self, matrix: &Matrix, output: &Path, job: Job) -> Result<String> {
         let options = WriteOptions { overwrite: self.overwrite, dtype: self.dtype };
-        Ok(info::summarise(
-            output,
-            &Directory::write(matrix, output, options, &self.resources.apply(job))?,
-        ))
+        Ok(info::summarise(output, &Directory::write(matrix, output, options, &job)?))
     }
 }

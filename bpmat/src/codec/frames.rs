@@ -46,8 +46,9 @@ impl<const SIZE: usize> Mapping<SIZE> {
 }
 
 pub(super) fn pack(values: &[u8], dtype: DType, out: &mut Vec<u8>) {
-    let mapping = Mapping::of(dtype);
-    with_dtype!(dtype, T => pack_sized::<{ size_of::<T>() }>(values.as_chunks().0, mapping, out));
+    with_dtype!(dtype, T => {
+        pack_sized::<{ size_of::<T>() }>(values.as_chunks().0, Mapping::of(dtype), out)
+    });
 }
 
 /// Fills `values`, unless `packed` is malformed.

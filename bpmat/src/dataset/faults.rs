@@ -3,6 +3,9 @@
 use super::{Address, Dataset, Part};
 use crate::{Error, Result};
 
+/// The address of a part, and why it can't be carried over.
+pub(crate) type Fault = (Vec<String>, String);
+
 impl Dataset {
     /// Fails, naming them all, if any parts are unsupported.
     pub fn check(&self) -> Result<()> {
@@ -14,7 +17,7 @@ impl Dataset {
     }
 
     /// Fails if there are any parts that can't be carried over, each with its reason.
-    pub(crate) fn refuse(faults: Vec<(Vec<String>, String)>) -> Result<(), String> {
+    pub(crate) fn refuse(faults: Vec<Fault>) -> Result<(), String> {
         if faults.is_empty() {
             return Ok(());
         }

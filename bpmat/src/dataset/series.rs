@@ -192,7 +192,6 @@ impl Series {
     }
 
     /// What `combine` makes of each read of two arrays of one shape.
-    #[cfg(feature = "hdf5")]
     pub(crate) fn zip(
         &self,
         other: &Self,

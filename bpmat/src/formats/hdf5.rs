@@ -4,14 +4,14 @@
 //! inflated by whichever thread wants them, and compressed by whichever has them.
 
 mod attributes;
-mod chunk_cache;
+mod chunk_writer;
 mod chunks;
 mod ffi;
 mod filters;
 mod heap;
 mod numbers;
 mod output;
-mod stream;
+
 mod strings;
 mod values;
 
@@ -19,10 +19,12 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub(super) use output::{Attribute, Output};
-pub(super) use stream::Cursor;
+pub(super) use output::{Output, is_name};
 
+use super::tree::{self, Content, Node as _};
+use crate::dataset::Series;
 use crate::error::At;
+use crate::matrix::foreign::Elements;
 use crate::storage::{self, Blob, Identity};
 use crate::{Error, Result};
 
@@ -74,51 +76,8 @@ impl Node {
         Place { file, name: String::new() }.open()
     }
 
-    /// The absolute path of the file.
-    pub fn path(&self) -> &Path {
-        &self.place.file.path
-    }
-
-    pub fn name(&self) -> &str {
-        &self.place.name
-    }
-
-    pub fn damaged(&self, cause: impl Display) -> Error {
-        self.place.damaged(cause)
-    }
-
-    /// The last step of its path.
-    pub fn own_name(&self) -> &str {
-        self.name().rsplit('/').next().unwrap_or_default()
-    }
-
-    /// [`Node::damaged`], for after it is closed.
-    pub fn blame(&self) -> impl Fn(String) -> Error + Send + Sync + use<> {
-        let place = self.place.clone();
-        move |cause| place.damaged(cause)
-    }
-
     fn check<T>(&self, result: hdf5::Result<T>) -> Result<T> {
         result.map_err(|error| self.damaged(error))
-    }
-
-    /// What is at a relative path, if anything. Damage on the way is an error, not an absence.
-    pub fn find(&self, path: &str) -> Result<Option<Self>> {
-        let mut node = self.clone();
-        for step in path.split('/').filter(|step| !step.is_empty()) {
-            // libhdf5 gives the same answer for a link that is absent as for one that it can't
-            // read.
-            let exists = step != "." && node.group().is_ok_and(|group| group.link_exists(step));
-            if !exists && node.members()?.iter().all(|member| member.own_name() != step) {
-                return Ok(None);
-            }
-            node = node.child(step);
-        }
-        Ok(Some(node))
-    }
-
-    pub fn get(&self, path: &str) -> Result<Self> {
-        self.find(path)?.ok_or_else(|| self.damaged(format!("has no member {path:?}")))
     }
 
     /// The bytes of the file that `object` is in, which a link may have made another one.
@@ -130,9 +89,8 @@ impl Node {
     }
 
     fn child(&self, name: &str) -> Self {
-        let name =
-            if self.name().is_empty() { name.into() } else { format!("{}/{name}", self.name()) };
-        Self { library: self.library.clone(), place: Place { file: self.place.file.clone(), name } }
+        let place = Place { file: self.place.file.clone(), name: tree::child(self.name(), name) };
+        Self { library: self.library.clone(), place }
     }
 
     fn group(&self) -> hdf5::Result<hdf5::Group> {
@@ -142,19 +100,65 @@ impl Node {
     fn dataset(&self) -> Result<hdf5::Dataset> {
         self.check(self.library.dataset(&self.place.name))
     }
+}
 
-    pub fn is_group(&self) -> bool {
+impl tree::Node for Node {
+    fn path(&self) -> &Path {
+        &self.place.file.path
+    }
+
+    fn name(&self) -> &str {
+        &self.place.name
+    }
+
+    fn find(&self, path: &str) -> Result<Option<Self>> {
+        let mut node = self.clone();
+        for step in path.split('/').filter(|step| !step.is_empty()) {
+            // libhdf5 says the same of a link that is absent as of one that it can't read.
+            let exists = step != "." && node.group().is_ok_and(|group| group.link_exists(step));
+            if !exists && node.members()?.iter().all(|member| member.own_name() != step) {
+                return Ok(None);
+            }
+            node = node.child(step);
+        }
+        Ok(Some(node))
+    }
+
+    fn is_group(&self) -> bool {
         self.group().is_ok()
     }
 
-    /// The members of a group. A dataset has none.
-    pub fn members(&self) -> Result<Vec<Self>> {
+    fn members(&self) -> Result<Vec<Self>> {
         let Ok(group) = self.group() else { return self.dataset().map(|_| Vec::new()) };
         Ok(self.check(group.member_names())?.iter().map(|name| self.child(name)).collect())
     }
 
-    /// The shape of a dataset.
-    pub fn shape(&self) -> Result<Vec<usize>> {
+    fn shape(&self) -> Result<Vec<usize>> {
         self.check(self.dataset()?.get_shape())
+    }
+
+    fn content(&self) -> Result<Content> {
+        values::content(self)
+    }
+
+    fn series(&self, field: Option<&str>) -> Result<Series> {
+        values::series(self, field)
+    }
+
+    fn numbers(&self, rank: usize) -> Result<Arc<dyn Elements>> {
+        numbers::open(self, rank)
+    }
+
+    fn has_attribute(&self, name: &str) -> Result<bool> {
+        Ok(self.attribute(name)?.is_some())
+    }
+
+    fn texts_attribute(&self, name: &str) -> Result<Option<Vec<String>>> {
+        let texts = self.attribute(name)?.map(|attribute| self.texts(&attribute)).transpose()?;
+        Ok(texts.map(|texts| (0..texts.len()).map(|i| texts.label(i).into()).collect()))
+    }
+
+    fn integers_attribute(&self, name: &str) -> Result<Option<Vec<i64>>> {
+        self.attribute(name)?.map(|attribute| self.integers(&attribute)).transpose()
     }
 }

@@ -6,6 +6,7 @@ mod array;
 mod directory;
 mod encoder;
 mod header;
+mod lists;
 mod names;
 mod packed_reader;
 mod packed_writer;
@@ -15,6 +16,7 @@ mod write;
 pub use directory::Directory;
 pub(super) use encoder::Encoder;
 pub(super) use header::Layout;
+pub(crate) use lists::from_lists;
 pub(super) use reader::Reader;
 pub use write::WriteOptions;
 

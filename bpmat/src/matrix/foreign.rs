@@ -2,6 +2,8 @@
 
 mod buffer;
 mod dense;
+mod entries;
+mod number;
 mod sparse;
 
 use std::ops::Range;
@@ -9,6 +11,8 @@ use std::sync::Arc;
 
 pub use buffer::Buffer;
 pub(crate) use dense::dense;
+pub(crate) use entries::{Collected, Entries};
+pub(crate) use number::Number;
 pub(crate) use sparse::{Zeros, sparse};
 
 use super::{Matrix, Order};

@@ -2,8 +2,9 @@
 
 use multiversion::multiversion;
 
+use super::foreign::Zeros;
 use crate::runtime::zeroed;
-use crate::{Result, Value};
+use crate::{Error, Result, Value};
 
 /// Whether `indices` strictly increase and stay below `bound`.
 #[multiversion(targets("x86_64+avx2"))]
@@ -30,12 +31,57 @@ impl<T: Value> Sorter<T> {
 
     /// Returns the number of entries left.
     pub fn sort(&mut self, indices: &mut [u32], values: &mut [T]) -> Result<usize> {
+        // Cell Ranger lists a cell's genes from the last to the first.
+        if indices.is_sorted_by(|a, b| a > b) {
+            indices.reverse();
+            values.reverse();
+            return Ok(indices.len());
+        }
         // Scattering costs a step for each 64 positions, and memory for each one.
         if self.bound / 64 <= 8 * indices.len() && self.bound <= indices.len().max(1 << 21) {
             self.scatter(indices, values)
         } else {
             Ok(self.compare(indices, values))
         }
+    }
+
+    /// Sorts vectors that lie end to end, closes the gaps, and returns the number of entries left.
+    /// Their type was not the user's choice, so a sum that overflows it is an error.
+    pub fn tidy(
+        &mut self,
+        lens: &mut [u32],
+        indices: &mut [u32],
+        values: &mut [T],
+        zeros: Zeros,
+    ) -> Result<usize> {
+        let total = |values: &[T]| values.iter().map(|value| value.widen().0).sum::<f64>();
+        let (mut start, mut kept) = (0, 0);
+        for len in lens {
+            let mut at = start..start + *len as usize;
+            start = at.end;
+            if !is_canonical(&indices[at.clone()], self.bound) {
+                let before = total(&values[at.clone()]);
+                at.end = at.start + self.sort(&mut indices[at.clone()], &mut values[at.clone()])?;
+                // A sum that has wrapped is out by at least 2^32.
+                if at.end < start
+                    && T::DTYPE.is_integer()
+                    && (total(&values[at.clone()]) - before).abs() > 1e9
+                {
+                    let cause = format!("repeated entries add up to more than {} holds", T::DTYPE);
+                    return Err(Error::Invalid(cause));
+                }
+            }
+            if zeros == Zeros::Drop {
+                at.end = at.start + drop_zeros(&mut indices[at.clone()], &mut values[at.clone()]);
+            }
+            if at.start != kept {
+                indices.copy_within(at.clone(), kept);
+                values.copy_within(at.clone(), kept);
+            }
+            *len = at.len() as u32;
+            kept += at.len();
+        }
+        Ok(kept)
     }
 
     fn scatter(&mut self, indices: &mut [u32], values: &mut [T]) -> Result<usize> {
@@ -73,6 +119,20 @@ impl<T: Value> Sorter<T> {
         }
         len
     }
+}
+
+/// Returns the number of entries left.
+#[multiversion(targets("x86_64+avx2"))]
+pub(super) fn drop_zeros<T: Value>(indices: &mut [u32], values: &mut [T]) -> usize {
+    if values.iter().fold(0, |found, &value| found | u32::from(value == T::zeroed())) == 0 {
+        return values.len();
+    }
+    let mut kept = 0;
+    for i in 0..values.len() {
+        (indices[kept], values[kept]) = (indices[i], values[i]);
+        kept += usize::from(values[i] != T::zeroed());
+    }
+    kept
 }
 
 /// The positions of the ones in `word`, from the lowest.

@@ -4,6 +4,7 @@ mod cast;
 mod chain;
 mod deferred;
 mod indexed;
+mod overlay;
 mod select_major;
 mod select_minor;
 mod splice;
@@ -13,6 +14,7 @@ pub(super) use cast::cast;
 pub(super) use chain::chain;
 pub(super) use deferred::deferred;
 pub(super) use indexed::indexed;
+pub(super) use overlay::overlay;
 pub(super) use splice::splice;
 pub(super) use spread::{blank, spread_major, spread_minor};
 

@@ -1,7 +1,9 @@
 //! Runs a job's tasks in parallel.
 
+use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use super::{Job, Progress, pool};
@@ -9,6 +11,9 @@ use crate::{Error, Result};
 
 /// Work goes in rounds this long. Between them the monitor is called and other jobs get the pool.
 const ROUND: Duration = Duration::from_millis(25);
+
+/// The memory that a job of one thread makes do with.
+const SMALL_JOB: u64 = 32 << 20;
 
 impl Job {
     /// Calls `work` on each task, with its number, and returns the error of the earliest task that
@@ -83,6 +88,38 @@ impl Job {
         Ok(results.into_iter().map(|(_, result)| result).collect())
     }
 
+    /// As [`Job::map`], for tasks that are long enough to need a job of their own. A single one has
+    /// this job, and several have a thread each.
+    pub(crate) fn map_jobs<T: Sync, R: Send>(
+        &self,
+        stage: &'static str,
+        tasks: &[T],
+        work: impl Fn(&T, &Self) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        if let [only] = tasks {
+            return Ok(vec![work(only, self)?]);
+        }
+        let (outer, total) = (self.clone(), tasks.len() as u64);
+        let (shared, caller) =
+            (Arc::new((AtomicU64::new(0), AtomicBool::new(false))), thread::current().id());
+        let watched = shared.clone();
+        let inner = self.clone().with_threads(1).with_monitor(move |_| {
+            let (progress, stop) =
+                (Progress { stage, done: watched.0.load(Relaxed), total }, &watched.1);
+            if thread::current().id() == caller && outer.report(progress).is_err() {
+                stop.store(true, Relaxed);
+            }
+            if stop.load(Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        });
+        let job = self.within_memory(SMALL_JOB);
+        let inner = inner.with_memory(job.memory() / job.threads().min(tasks.len().max(1)) as u64);
+        job.map(stage, total, tasks.iter().map(Ok), |task| {
+            let result = work(task, &inner)?;
+            shared.0.fetch_add(1, Relaxed);
+            Ok((result, 1))
+        })
+    }
+
     /// Progress for a stage that runs on the calling thread alone.
     pub(crate) fn pulse(&self, stage: &'static str, total: u64) -> Pulse<'_> {
         Pulse { job: self, progress: Progress { stage, done: 0, total }, last: Instant::now() }
@@ -114,7 +151,6 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 #[cfg(test)]
 mod tests {
-    use std::ops::ControlFlow;
 
     use super::*;
 

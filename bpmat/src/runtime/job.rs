@@ -97,7 +97,7 @@ impl Job {
     }
 
     /// This job, spilling into `dir` unless it has a place already.
-    pub(crate) fn spilling_in(&self, dir: &Path) -> Self {
+    pub fn spilling_in(&self, dir: &Path) -> Self {
         self.clone().with_tmp_dir(self.tmp_dir.as_deref().unwrap_or(dir))
     }
 

@@ -37,6 +37,23 @@ impl Backend for Vec<u8> {
     }
 }
 
+/// Bytes that a function makes, from an offset on.
+struct Computed<F>(F);
+
+impl<F: Fn(u64, &mut [u8]) -> Result<()> + Send + Sync> Backend for Computed<F> {
+    fn read(&self, ranges: &[Range<u64>]) -> Result<Vec<Cow<'_, [u8]>>> {
+        let read = |range: &Range<u64>| {
+            let mut bytes = arbitrary((range.end - range.start) as usize)?;
+            self.0(range.start, &mut bytes).map(|()| bytes.into())
+        };
+        ranges.iter().map(read).collect()
+    }
+
+    fn is_lazy(&self) -> bool {
+        false
+    }
+}
+
 pub(super) fn borrow<'a>(bytes: &'a [u8], ranges: &[Range<u64>]) -> Vec<Cow<'a, [u8]>> {
     ranges.iter().map(|range| bytes[range.start as usize..range.end as usize].into()).collect()
 }
@@ -58,6 +75,15 @@ impl Blob {
     /// Bytes in memory. Errors call them `path`.
     pub fn in_memory(path: &Path, bytes: Vec<u8>) -> Self {
         Self::new(path, bytes.len() as u64, bytes)
+    }
+
+    /// The bytes that `read` gives, from an offset on. Errors call them `path`.
+    pub fn from_fn(
+        path: &Path,
+        len: u64,
+        read: impl Fn(u64, &mut [u8]) -> Result<()> + Send + Sync + 'static,
+    ) -> Self {
+        Self::new(path, len, Computed(read))
     }
 
     pub fn len(&self) -> u64 {
@@ -117,9 +143,13 @@ impl Blob {
         Ok(Self::in_memory(&self.path, copy))
     }
 
+    pub fn reader(&self) -> BlobReader {
+        BlobReader { blob: self.clone(), at: 0 }
+    }
+
     /// Reads from start to end.
-    pub fn stream(&self) -> impl io::BufRead {
-        io::BufReader::with_capacity(self.len.min(1 << 16) as usize, Stream { blob: self, at: 0 })
+    pub fn stream(&self) -> io::BufReader<BlobReader> {
+        io::BufReader::with_capacity(self.len.min(1 << 16) as usize, self.reader())
     }
 
     fn locate(&self, Range { start, end }: Range<u64>) -> Result<Range<u64>> {
@@ -131,16 +161,38 @@ impl Blob {
     }
 }
 
-struct Stream<'a> {
-    blob: &'a Blob,
+/// A blob, read as a file is.
+#[derive(Clone)]
+pub(crate) struct BlobReader {
+    blob: Blob,
     at: u64,
 }
 
-impl io::Read for Stream<'_> {
+impl BlobReader {
+    pub fn position(&self) -> u64 {
+        self.at
+    }
+}
+
+impl io::Read for BlobReader {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        let len = (self.blob.len - self.at).min(out.len() as u64) as usize;
-        self.blob.read_into(self.at, &mut out[..len]).map_err(io::Error::other)?;
+        let len = self.blob.len.saturating_sub(self.at).min(out.len() as u64) as usize;
+        if len > 0 {
+            self.blob.read_into(self.at, &mut out[..len]).map_err(io::Error::other)?;
+        }
         self.at += len as u64;
         Ok(len)
+    }
+}
+
+impl io::Seek for BlobReader {
+    fn seek(&mut self, to: io::SeekFrom) -> io::Result<u64> {
+        let at = match to {
+            io::SeekFrom::Start(at) => Some(at),
+            io::SeekFrom::End(offset) => self.blob.len.checked_add_signed(offset),
+            io::SeekFrom::Current(offset) => self.at.checked_add_signed(offset),
+        };
+        self.at = at.ok_or(io::ErrorKind::InvalidInput)?;
+        Ok(self.at)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::mpsc::{SyncSender, sync_channel};
 use std::thread::JoinHandle;
@@ -16,6 +16,16 @@ use crate::error::At;
 const PAGE: usize = 2 << 20;
 /// Syncing starts each time that this much more has been written.
 const SYNC_STEP: usize = 16 << 20;
+
+/// Writes a whole new file, and has the disk start on it, so that a later sync has little to do.
+pub(crate) fn write_new(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut file = File::create_new(path)?;
+    file.write_all(bytes)?;
+    // This advice starts the write-back of dirty pages, and leaves them in the cache.
+    #[cfg(target_os = "linux")]
+    let _ = rustix::fs::fadvise(&file, 0, None, rustix::fs::Advice::DontNeed);
+    Ok(())
+}
 
 pub(super) struct FileAppender {
     file: Arc<File>,

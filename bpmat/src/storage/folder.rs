@@ -108,7 +108,6 @@ pub(super) fn open_blob(
 }
 
 /// Opens a file of another program's, which might be rewritten at any time.
-#[cfg(feature = "hdf5")]
 pub(crate) fn open_file(path: &Path) -> Result<Blob> {
     positioned::open(open_regular(rustix::fs::CWD, path).at(path)?.0, path)
 }

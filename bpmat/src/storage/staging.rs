@@ -16,7 +16,7 @@ use rustix::io::Errno;
 use super::file_appender::FileAppender;
 use super::{Appender, Sink};
 use crate::error::At;
-use crate::{Error, Result};
+use crate::{Error, Job, Progress, Result};
 
 /// Dropping it removes all that it wrote.
 pub(crate) struct Staging {
@@ -82,13 +82,23 @@ impl Staging {
     }
 
     /// Makes all that was written durable. This can take a while, and committing can't.
-    pub fn sync(&self) -> Result<()> {
-        let new = self.new_dir();
-        for entry in fs::read_dir(&new).at(&self.target)? {
-            let entry = entry.at(&self.target)?;
-            sync(&entry.path()).at(&self.target.join(entry.file_name()))?;
+    pub fn sync(&self, job: &Job) -> Result<()> {
+        /// Syncs that wait together share the commits of a file system's journal.
+        const AT_ONCE: usize = 16;
+        let (new, mut paths, mut listed) = (self.new_dir(), vec![self.new_dir()], 0);
+        while let Some(path) = paths.get(listed).cloned() {
+            if path.is_dir() {
+                for entry in fs::read_dir(path).at(&self.target)? {
+                    paths.push(entry.at(&self.target)?.path());
+                }
+            }
+            listed += 1;
         }
-        sync(&new).at(&self.target)
+        let (total, job) = (paths.len() as u64, job.clone().with_threads(AT_ONCE));
+        job.report(Progress { stage: "syncing", done: 0, total })?;
+        job.run("syncing", total, paths.into_iter().map(Ok), |_, path| {
+            sync(&path).at(&self.target.join(path.strip_prefix(&new).unwrap_or(&path))).map(|()| 1)
+        })
     }
 
     /// Moves what was synced to the target, which must be absent or an empty directory unless
@@ -101,7 +111,6 @@ impl Staging {
     }
 
     /// Moves one synced file to the target, and with `replace` over any file there.
-    #[cfg(feature = "hdf5")]
     pub fn commit_file(self, name: &str, replace: bool) -> Result<()> {
         let file = tempfile::TempPath::try_from_path(self.new_dir().join(name)).at(&self.target)?;
         let moved =

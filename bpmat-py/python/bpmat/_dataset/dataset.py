@@ -44,17 +44,28 @@ class Dataset(Versioned):
         threads: int | None = None,
         *,
         opened: tuple[_bpmat.Stored | None, _bpmat.Dataset] | None = None,
+        lazily: bool = False,
     ) -> None:
         self._origin, self._steps = origin, steps
         self.threads = threads
-        self._stored, self._data = opened or self._replay()
+        if not lazily:
+            vars(self)["_opened"] = opened or self._opened
 
-    def _replay(self) -> tuple[_bpmat.Stored | None, _bpmat.Dataset]:
-        whole = self._origin.open()
+    @cached_property
+    def _opened(self) -> tuple[_bpmat.Stored | None, _bpmat.Dataset]:
+        whole = self._origin.open(self._job())
         stored, data = (whole, whole.data) if isinstance(whole, _bpmat.Stored) else (None, whole)
         for step in self._steps:
             data = data.select(*step) if step else data.raw() or data
         return stored, data
+
+    @property
+    def _stored(self) -> _bpmat.Stored | None:
+        return self._opened[0]
+
+    @property
+    def _data(self) -> _bpmat.Dataset:
+        return self._opened[1]
 
     @classmethod
     def _of(cls, stored: _bpmat.Stored, threads: int | None, in_memory: bool = False) -> Self:
@@ -281,9 +292,11 @@ class Dataset(Versioned):
         A `key` that is there already is refused. `on`, `label` and `index_unique` default to those
         of the last join.
         """
-        samples = sources.samples([source], [key], layer, exclude, cells, group)
+        job = self._resources({"tmp_dir": self._whole.snapshot.path, **resources})
+        reading = sources.Reading(cells, group)
+        samples = sources.samples([source], [key], layer, exclude, reading, job)
         options = (join, on, label, False, index_unique, force)
-        self._move_to(self._whole.append(samples, options, self._resources(resources)))
+        self._move_to(self._whole.append(samples, options, job))
 
     def update(
         self,

@@ -8,11 +8,11 @@ from bpmat import _bpmat
 from bpmat._dataset import sources as _sources
 from bpmat._dataset.dataset import Dataset
 from bpmat._dataset.origin import InFile
-from bpmat._dataset.sources import Cells, Layers, Parts
+from bpmat._dataset.sources import Cells, Layers, Parts, Reading
 from bpmat._matrix import DirMatrix
 from bpmat._options import Resources, StrPath, make_job
 
-Format: TypeAlias = Literal["bpmat", "h5ad", "bpcells"]
+Format: TypeAlias = Literal["bpmat", "h5ad", "zarr", "bpcells", "10x-h5", "mtx", "loom"]
 
 
 def open(
@@ -23,10 +23,10 @@ def open(
     group: str | None = None,
     threads: int | None = None,
 ) -> Any:
-    """Opens a dataset or an h5ad file as a `Dataset`, a BPCells directory, or an array.
+    """Opens an array, a BPCells directory, or a file or folder of any other format as a `Dataset`.
 
     `version` is a number or a tag. With `cells`, a BPCells directory opens as a `Dataset` too.
-    `group` is where the AnnData is in an HDF5 file, such as "mod/rna" in a MuData file.
+    `cells` and `group` are as for `convert`.
     """
     path = os.path.expanduser(path)
     match _bpmat.Snapshot.kind_at(path):
@@ -38,9 +38,9 @@ def open(
             return Dataset._of(_bpmat.Stored(path, version), threads)
     if version is not None and os.path.exists(path):
         raise ValueError(f"{path}: only a bpmat dataset or array has versions")
-    if os.path.isdir(path) and cells is None and group is None:
+    if cells is None and group is None and _bpmat.Dataset.format_at(path) == "bpcells":
         return DirMatrix(path, threads)
-    return Dataset(InFile(os.path.realpath(path), cells, group, InFile.stamp_of(path)), (), threads)
+    return Dataset(InFile.at(path, Reading(cells, group)), (), threads)
 
 
 def convert(
@@ -49,7 +49,9 @@ def convert(
     *,
     format: Format | None = None,
     overwrite: bool = False,
-    compression: Literal["gzip"] | None = None,
+    lossy: bool = False,
+    compression: Literal["gzip", "none"] | None = None,
+    zarr_version: Literal[2, 3] | None = None,
     layer: str | None = None,
     exclude: Parts = (),
     cells: Cells | None = None,
@@ -62,26 +64,32 @@ def convert(
         By default, what the suffix of `dest` says, or else "bpmat". "bpcells" is `X` and its names.
     overwrite
         Replace an earlier output of that format. Nothing else is ever replaced, nor an input.
+    lossy
+        Leave out the parts that the format has no place for. Otherwise they are an error.
     compression
-        For an h5ad file.
+        For h5ad, whose default is "none", and for 10x-h5, mtx and loom, whose default is "gzip".
+    zarr_version
+        For a Zarr store. The default is 3.
     layer
         The layer, or "raw", that is to take the place of `X`.
     exclude
         Parts to leave out, such as "uns/log". Nothing is left out otherwise.
     cells
-        Where a BPCells directory or a bare matrix has its cells, going in or coming out. Seurat
-        expects "cols".
+        Where the cells are in a table, a bare matrix or a BPCells matrix, going in or coming out.
+        Seurat expects "cols".
     group
-        Where the AnnData is in an HDF5 file, such as "mod/rna" in a MuData file.
+        Where to read in an HDF5 file or a Zarr store: a modality such as "mod/rna", a genome, or
+        the group of a BPCells matrix.
     threads, memory, tmp_dir
-        By default one thread per core, and 1 GiB for a change of order, spilling beside `dest`.
+        By default one thread per core, and 1 GiB of working memory, spilling beside `dest`.
     """
-    # From one BPCells directory to another, it doesn't matter where the cells are.
+    options = (format, overwrite, lossy, compression, zarr_version, cells)
+    to = _bpmat.Destination(os.path.expanduser(dest), options, make_job(**resources))
+    # From a bare matrix to a BPCells directory, it doesn't matter where the cells are.
     is_bare = format == "bpcells" or (format is None and os.fspath(dest).endswith(".bpcells"))
-    data = _sources.source(source, cells or ("rows" if is_bare else None), group)
+    [data] = _sources.opened([source], Reading(cells, group, is_bare), to.job)
     data = data if layer is None else data.using_layer(layer)
-    data = data.without(_sources.listed(exclude), True)
-    return _write(data, dest, (format, overwrite, compression, cells), resources)
+    return _result(data.without(_sources.listed(exclude), True).write(to), dest, resources)
 
 
 def concat(
@@ -99,7 +107,9 @@ def concat(
     force: bool = False,
     format: Format | None = None,
     overwrite: bool = False,
-    compression: Literal["gzip"] | None = None,
+    lossy: bool = False,
+    compression: Literal["gzip", "none"] | None = None,
+    zarr_version: Literal[2, 3] | None = None,
     cells: Cells | None = None,
     group: str | None = None,
     **resources: Unpack[Resources],
@@ -124,20 +134,22 @@ def concat(
     """
     if axis not in ("obs", "var", 0, 1):
         raise ValueError(f'the axis must be "obs" or "var", not {axis!r}')
-    samples = _sources.samples(sources, keys, layer, exclude, cells, group)
-    options = (join, on, label, label is None, index_unique, force)
-    data = _bpmat.Dataset.concat(samples, axis in ("var", 1), options, make_job(**resources))
-    return _write(data, dest, (format, overwrite, compression, cells), resources)
+    options = (format, overwrite, lossy, compression, zarr_version, cells)
+    to = _bpmat.Destination(os.path.expanduser(dest), options, make_job(**resources))
+    samples = _sources.samples(sources, keys, layer, exclude, Reading(cells, group), to.job)
+    joining = (join, on, label, label is None, index_unique, force)
+    data = _bpmat.Dataset.concat(samples, axis in ("var", 1), joining, to.job)
+    return _result(data.write(to), dest, resources)
 
 
-def _write(
-    data: _bpmat.Dataset,
-    dest: StrPath,
-    options: tuple[str | None, bool, str | None, str | None],
-    resources: Resources,
+def _result(
+    written: _bpmat.Stored | _bpmat.Directory | None, dest: StrPath, resources: Resources
 ) -> Any:
     path, threads = os.path.expanduser(dest), resources.get("threads")
-    written = data.write(path, options, make_job(**resources))
     if isinstance(written, _bpmat.Stored):
         return Dataset._of(written, threads)
-    return open(path, threads=threads)
+    if isinstance(written, _bpmat.Directory):
+        return DirMatrix(path, threads)
+    # Opening text would parse all that was just written.
+    is_text = _bpmat.Dataset.format_at(path) == "mtx"
+    return Dataset(InFile.at(path, Reading(None, None)), (), threads, lazily=is_text)

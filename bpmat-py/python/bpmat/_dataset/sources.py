@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import scipy.sparse
 
@@ -19,10 +19,31 @@ def listed(parts: Parts) -> list[str]:
     return [parts] if isinstance(parts, str) else list(parts)
 
 
-def source(given: Any, cells: Cells | None, group: str | None) -> _bpmat.Dataset:
-    if isinstance(given, str | os.PathLike):
-        return _bpmat.Dataset.open(os.path.expanduser(given), cells, group)
-    if group is not None:
+class Reading(NamedTuple):
+    """How to open what is not a dataset yet."""
+
+    cells: Cells | None
+    group: str | None
+    #: Without `cells`, take a bare matrix as it lies.
+    as_stored: bool = False
+
+
+def opened(given: list[Any], reading: Reading, job: _bpmat.Job) -> list[_bpmat.Dataset]:
+    """Files are opened side by side, since text takes long to parse."""
+    paths = {
+        i: os.path.expanduser(one)
+        for i, one in enumerate(given)
+        if isinstance(one, str | os.PathLike)
+    }
+    found = {i: _in_memory(one, reading) for i, one in enumerate(given) if i not in paths}
+    files = _bpmat.Dataset.open_all(list(paths.values()), reading, job)
+    found.update(zip(paths, files, strict=True))
+    return [found[i] for i in range(len(given))]
+
+
+def _in_memory(given: Any, reading: Reading) -> _bpmat.Dataset:
+    cells = reading.cells or ("rows" if reading.as_stored else None)
+    if reading.group is not None:
         raise ValueError("only a file has groups")
     if isinstance(data := getattr(given, "_data", None), _bpmat.Dataset):
         return data
@@ -41,8 +62,8 @@ def samples(
     keys: Sequence[object] | None,
     layer: Layers,
     exclude: Parts,
-    cells: Cells | None,
-    group: str | None,
+    reading: Reading,
+    job: _bpmat.Job,
 ) -> list[tuple[_bpmat.Dataset, str | None]]:
     """Each of several sources, with its key."""
     if isinstance(given, str | os.PathLike) or hasattr(given, "shape"):
@@ -60,8 +81,7 @@ def samples(
 
     found: list[tuple[_bpmat.Dataset, str | None]] = []
     excluded = listed(exclude)
-    for one, name, own_layer in zip(sources, names, layers, strict=True):
-        data = source(one, cells, group)
+    for data, name, own_layer in zip(opened(sources, reading, job), names, layers, strict=True):
         try:
             data = data if own_layer is None else data.using_layer(own_layer)
         except KeyError as error:

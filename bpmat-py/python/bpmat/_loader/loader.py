@@ -114,8 +114,8 @@ class Loader:
         for source in self._sources:
             if isinstance(source, DatasetMatrix):
                 source._owner._data.hold()
-        data = [sources.source(source, "rows", None) for source in self._sources]
         job = make_job(*self._resources)
+        data = sources.opened(list(self._sources), sources.Reading("rows", None), job)
         loader = _bpmat.Loader(data, self._order, self._weights, self._obs, self._layer, job)
         for fraction, seed, side in self._splits:
             loader = loader.split(fraction, seed)[side]

@@ -7,8 +7,21 @@ use serde::{Deserialize, Serialize};
 
 /// The names in a path, without the suffix of a format.
 pub fn steps_of(path: &Path) -> Vec<String> {
-    let has_format = path.extension().is_some_and(|suffix| path.is_file() || suffix == "bpmat");
-    let path = if has_format { path.with_extension("") } else { path.into() };
+    let mut path = path.to_owned();
+    let is = |path: &Path, suffixes: &[&str]| {
+        suffixes.iter().any(|s| path.extension() == Some(s.as_ref()))
+    };
+    let has_format = path.is_file() || is(&path, &["bpmat", "mtx", "zarr"]);
+    if is(&path, &["gz", "zip"]) && has_format {
+        path.set_extension("");
+    }
+    if has_format {
+        // GEO's files are named as GSM123_matrix.mtx.gz is.
+        let stem = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        path.set_file_name(
+            stem.strip_suffix("_matrix").filter(|_| is(&path, &["mtx"])).unwrap_or(&stem),
+        );
+    }
     let names = path.components().filter(|step| matches!(step, Component::Normal(_)));
     names.map(|name| name.as_os_str().to_string_lossy().into()).collect()
 }

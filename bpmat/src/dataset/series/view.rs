@@ -40,6 +40,16 @@ impl Series {
         blank
     }
 
+    /// The names of an axis that has none: its positions, as text.
+    pub(crate) fn positions(len: usize) -> Self {
+        Self::paged(vec![len], Kind::Text.into(), 64, |rows| Ok(Column::positions(rows)))
+    }
+
+    /// A table of one column as a list.
+    pub(crate) fn flattened(&self) -> Self {
+        Self { shape: vec![self.rows()], ..self.clone() }
+    }
+
     /// One category, in every row. An empty one is missing.
     pub(crate) fn constant(value: &str, rows: usize) -> Self {
         let (ty, values) =

@@ -117,7 +117,8 @@ fn refuse_rounding(tree: &Group, all: &Group, job: &Job) -> Result<()> {
             (Part::Array(own), Some(Part::Array(all)))
                 if may_round(own.ty().kind.dtype(), all.ty().kind.dtype()) =>
             {
-                let cast = Series::fitted(Some(own), all.ty(), own.shape().into(), &address.join("/"))?;
+                let cast =
+                    Series::fitted(Some(own), all.ty(), own.shape().into(), &address.join("/"))?;
                 cast.categories()?;
                 job.run("checking", cast.rows() as u64, cast.steps(1).map(Ok), |_, rows| {
                     cast.read_rows(rows.clone()).map(|_| rows.len() as u64)

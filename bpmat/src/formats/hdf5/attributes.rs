@@ -1,75 +1,62 @@
 //! The attributes of groups and datasets.
 
-use hdf5::{Attribute, Datatype};
+use hdf5::{Attribute, Datatype, Location};
 
 use super::Node;
 use super::ffi::Stored;
+use super::numbers::dtype_of;
 use super::strings::Decoder;
-use crate::Result;
+use crate::dataset::Series;
+use crate::formats::tree::Node as _;
+use crate::runtime::zeroed;
+use crate::{Column, Result};
 
 impl Node {
-    fn attribute(&self, name: &str) -> Result<Option<Attribute>> {
-        let find = |owner: &hdf5::Location| {
-            let exists = self.check(owner.attr_names())?.iter().any(|found| found == name);
-            exists.then(|| self.check(owner.attr(name))).transpose()
-        };
-        self.group().map_or_else(|_| find(&*self.dataset()?), |group| find(&group))
+    fn with_owner<T>(&self, take: impl Fn(&Location) -> hdf5::Result<T>) -> Result<T> {
+        self.check(match self.group() {
+            Ok(group) => take(&group),
+            Err(_) => take(&*self.dataset()?),
+        })
     }
 
-    pub fn has_attribute(&self, name: &str) -> Result<bool> {
-        Ok(self.attribute(name)?.is_some())
+    pub fn attribute_names(&self) -> Result<Vec<String>> {
+        self.with_owner(Location::attr_names)
     }
 
-    /// An attribute that is any number of strings.
-    pub fn texts_attribute(&self, name: &str) -> Result<Option<Vec<String>>> {
-        let Some(attribute) = self.attribute(name)? else { return Ok(None) };
-        // An empty list is one of floats to h5py.
+    pub(super) fn attribute(&self, name: &str) -> Result<Option<Attribute>> {
+        let exists = self.attribute_names()?.iter().any(|found| found == name);
+        exists.then(|| self.with_owner(|owner| owner.attr(name))).transpose()
+    }
+
+    /// The numbers or strings of an attribute. One with no value is an empty list.
+    pub fn attribute_series(&self, name: &str) -> Result<Series> {
+        let attribute = self.with_owner(|owner| owner.attr(name))?;
         if attribute.size() == 0 {
-            return Ok(Some(Vec::new()));
+            return Ok(Column::from_strings([""; 0]).into());
         }
         let kind = self.check(attribute.dtype().and_then(|dtype| dtype.to_descriptor()))?;
-        let texts =
-            Decoder::new(self, &attribute, &kind, None)?.read(Stored::Attribute(&attribute))?;
-        Ok(Some((0..texts.len()).map(|i| texts.label(i).into()).collect()))
+        let Some(dtype) = dtype_of(&kind) else {
+            return Series::from_column(self.texts(&attribute)?, attribute.shape());
+        };
+        let mut column = Column::unset(&dtype.into(), false, attribute.size())?;
+        let native = self.check(Datatype::from_descriptor(&kind))?;
+        self.check(Stored::Attribute(&attribute).read(&native, column.parts_mut().0))?;
+        Series::from_column(column, attribute.shape()).map_err(|error| self.damaged(error))
     }
 
-    /// An attribute that is one string.
-    pub fn text_attribute(&self, name: &str) -> Result<Option<String>> {
-        match self.texts_attribute(name)? {
-            Some(texts) if texts.len() != 1 => {
-                Err(self.damaged(format!("the attribute {name} is not one string")))
-            }
-            texts => Ok(texts.and_then(|mut texts| texts.pop())),
+    pub(super) fn texts(&self, attribute: &Attribute) -> Result<Column> {
+        // An empty list is one of floats to h5py.
+        if attribute.size() == 0 {
+            return Ok(Column::from_strings([""; 0]));
         }
+        let kind = self.check(attribute.dtype().and_then(|dtype| dtype.to_descriptor()))?;
+        Decoder::new(self, attribute, &kind, None)?.read(Stored::Attribute(attribute))
     }
 
-    fn integers_attribute<const N: usize>(&self, name: &str) -> Result<Option<[i64; N]>> {
-        let Some(attribute) = self.attribute(name)? else { return Ok(None) };
-        if attribute.size() != N {
-            return Err(self.damaged(format!(
-                "the attribute {name} has {} numbers, not {N}",
-                attribute.size()
-            )));
-        }
-        let (mut integers, native) = ([0; N], self.check(Datatype::from_type::<i64>())?);
-        self.check(
-            Stored::Attribute(&attribute).read(&native, bytemuck::cast_slice_mut(&mut integers)),
-        )?;
-        Ok(Some(integers))
-    }
-
-    /// An attribute that is a pair of lengths.
-    pub fn shape_attribute(&self, name: &str) -> Result<Option<[usize; 2]>> {
-        match self.integers_attribute(name)? {
-            Some(shape @ [rows, cols]) if rows < 0 || cols < 0 => {
-                Err(self.damaged(format!("the attribute {name} is {shape:?}")))
-            }
-            shape => Ok(shape.map(|shape| shape.map(|len| len as usize))),
-        }
-    }
-
-    /// Whether an attribute is there, and true.
-    pub fn flag_attribute(&self, name: &str) -> Result<bool> {
-        Ok(self.integers_attribute(name)?.is_some_and(|[flag]| flag != 0))
+    pub(super) fn integers(&self, attribute: &Attribute) -> Result<Vec<i64>> {
+        let (mut integers, native) = (zeroed(attribute.size())?, Datatype::from_type::<i64>());
+        let out = bytemuck::cast_slice_mut(&mut integers);
+        self.check(native.and_then(|native| Stored::Attribute(attribute).read(&native, out)))?;
+        Ok(integers)
     }
 }

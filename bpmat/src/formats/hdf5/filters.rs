@@ -3,6 +3,7 @@
 use super::{Node, ffi};
 use crate::Result;
 use crate::codec::shuffle::unshuffle;
+use crate::formats::tree::Node as _;
 use crate::runtime::Scratch;
 
 #[derive(Clone, Copy, Debug)]

@@ -7,10 +7,11 @@ use hdf5::Datatype;
 use hdf5::datatype::ByteOrder;
 use hdf5::types::TypeDescriptor;
 
-use super::chunks::{Chunks, Rect, as_2d};
+use super::chunks::Chunks;
 use super::ffi::Stored;
 use super::{Node, Place};
 use crate::dtype::with_dtype;
+use crate::formats::tree::{Node as _, Rect, as_2d};
 use crate::matrix::foreign::Elements;
 use crate::{DType, Error, Result};
 
@@ -26,38 +27,35 @@ struct Numbers {
     is_big_endian: bool,
 }
 
-impl Node {
-    /// A dataset of numbers that has `rank` dimensions, which is 1 or 2.
-    pub fn numbers(&self, rank: usize) -> Result<Arc<dyn Elements>> {
-        let (dataset, dims) = (self.dataset()?, self.shape()?);
-        let Some(shape) = as_2d(&dims, 1).filter(|_| dims.len() == rank) else {
-            return Err(self.damaged(format!("has {} dimensions, not {rank}", dims.len())));
-        };
-        let stored = self.check(dataset.dtype())?;
-        let descriptor = self.check(stored.to_descriptor())?;
-        let not_numbers = || self.damaged(format!("holds {descriptor}, not plain numbers"));
-        let dtype = dtype_of(&descriptor).ok_or_else(not_numbers)?;
-        if shape[0].checked_mul(shape[1]).is_none_or(|len| len > 1 << 56) {
-            return Err(self.damaged(format!("the shape {dims:?} is too large")));
-        }
-
-        let native = self.check(Datatype::from_descriptor(&descriptor))?;
-        let is_big_endian = dtype.size() > 1 && stored.byte_order() == ByteOrder::BigEndian;
-        let is_ordinary = dtype == DType::Bool
-            || stored.with_byte_order(ByteOrder::LittleEndian).is_ok_and(|little| little == native);
-        let chunks = Chunks::locate(self, &dataset, shape, dtype.size())?.filter(|_| is_ordinary);
-        let chunk = || dataset.chunk().and_then(|dims| as_2d(&dims, 1)).unwrap_or([1, 1]);
-        let tile = chunks.as_ref().map_or_else(chunk, Chunks::tile);
-        Ok(Arc::new(Numbers {
-            place: self.place.clone(),
-            tile,
-            dtype,
-            native,
-            shape,
-            chunks,
-            is_big_endian,
-        }))
+pub(super) fn open(node: &Node, rank: usize) -> Result<Arc<dyn Elements>> {
+    let (dataset, dims) = (node.dataset()?, node.shape()?);
+    let Some(shape) = as_2d(&dims, 1).filter(|_| dims.len() == rank) else {
+        return Err(node.damaged(format!("has {} dimensions, not {rank}", dims.len())));
+    };
+    let stored = node.check(dataset.dtype())?;
+    let descriptor = node.check(stored.to_descriptor())?;
+    let not_numbers = || node.damaged(format!("holds {descriptor}, not plain numbers"));
+    let dtype = dtype_of(&descriptor).ok_or_else(not_numbers)?;
+    if shape[0].checked_mul(shape[1]).is_none_or(|len| len > 1 << 56) {
+        return Err(node.damaged(format!("the shape {dims:?} is too large")));
     }
+
+    let native = node.check(Datatype::from_descriptor(&descriptor))?;
+    let is_big_endian = dtype.size() > 1 && stored.byte_order() == ByteOrder::BigEndian;
+    let is_ordinary = dtype == DType::Bool
+        || stored.with_byte_order(ByteOrder::LittleEndian).is_ok_and(|little| little == native);
+    let chunks = Chunks::locate(node, &dataset, shape, dtype.size())?.filter(|_| is_ordinary);
+    let chunk = || dataset.chunk().and_then(|dims| as_2d(&dims, 1)).unwrap_or([1, 1]);
+    let tile = chunks.as_ref().map_or_else(chunk, Chunks::tile);
+    Ok(Arc::new(Numbers {
+        place: node.place.clone(),
+        tile,
+        dtype,
+        native,
+        shape,
+        chunks,
+        is_big_endian,
+    }))
 }
 
 /// An enumeration counts as its integers, as it does to h5py.

@@ -1,4 +1,4 @@
-//! Writing an HDF5 file: its groups, attributes, strings and records. Numbers go by `stream`.
+//! Writing an HDF5 file: its groups, attributes, strings and records. Numbers go by `chunk_writer`.
 
 use std::ffi::CString;
 use std::fmt::Display;
@@ -11,7 +11,18 @@ use hdf5::{Dataset, Datatype, H5Type, Location};
 use super::ffi;
 use super::values::select_rows;
 use crate::dataset::Series;
-use crate::{Column, DType, Error, Job, Result};
+use crate::formats::tree::{self, Attribute, Stream};
+use crate::{Column, DType, Error, Job, Names, Result};
+
+/// With libdeflate, this level makes files about as small as anndata's.
+const GZIP_LEVEL: u8 = 2;
+/// Small enough for a reader that wants a few cells, and large enough to compress well.
+const CHUNK_BYTES: usize = 256 << 10;
+
+/// Whether a member of a group can be called so.
+pub fn is_name(name: &str) -> bool {
+    !matches!(name, "" | ".") && !name.contains(['/', '\0'])
+}
 
 /// A group that is being written.
 #[derive(Clone)]
@@ -21,14 +32,6 @@ pub(in crate::formats) struct Output {
     path: Arc<Path>,
     /// The level of compression, if any.
     pub(super) gzip: Option<u8>,
-}
-
-/// The value of an attribute.
-pub(in crate::formats) enum Attribute<'a> {
-    Text(&'a str),
-    Texts(Vec<&'a str>),
-    Flag(bool),
-    Shape([usize; 2]),
 }
 
 pub(super) fn descriptor(dtype: DType) -> TypeDescriptor {
@@ -48,7 +51,7 @@ impl Output {
     pub fn write(
         path: &Path,
         shown: &Path,
-        gzip: Option<u8>,
+        compresses: bool,
         fill: impl FnOnce(&Self) -> Result<()>,
     ) -> Result<()> {
         let blame = |error: hdf5::Error| failure(shown, error);
@@ -58,6 +61,7 @@ impl Output {
             .with_fapl(|access| access.file_locking(false).libver_v18())
             .create_excl(path)
             .map_err(blame)?;
+        let gzip = compresses.then_some(GZIP_LEVEL);
         fill(&Self { group: file.group("/").map_err(blame)?, path: shown.into(), gzip })?;
         file.flush().and_then(|()| file.close()).map_err(blame)
     }
@@ -66,44 +70,9 @@ impl Output {
         result.map_err(|error| failure(&self.path, error))
     }
 
-    pub fn group(&self, name: &str) -> Result<Self> {
-        Ok(Self { group: self.check(self.group.create_group(name))?, ..self.clone() })
-    }
-
-    /// Sets attributes of a member, or of this group if `name` is ".".
-    pub fn describe(&self, name: &str, attributes: &[(&str, Attribute)]) -> Result<()> {
-        let set = |owner: &Location| {
-            attributes.iter().try_for_each(|(name, value)| match value {
-                Attribute::Text(value) => {
-                    owner.new_attr::<VarLenUnicode>().create(*name)?.write_scalar(&text(value)?)
-                }
-                Attribute::Flag(value) => {
-                    owner.new_attr::<bool>().create(*name)?.write_scalar(value)
-                }
-                Attribute::Shape(shape) => list(owner, name, &shape.map(|len| len as i64)),
-                Attribute::Texts(values) => list(
-                    owner,
-                    name,
-                    &values.iter().map(|v| text(v)).collect::<hdf5::Result<Vec<_>>>()?,
-                ),
-            })
-        };
-        self.check(
-            self.group
-                .group(name)
-                .map_or_else(|_| set(&*self.group.dataset(name)?), |group| set(&group)),
-        )
-    }
-
-    /// A dataset with no value.
-    pub fn null(&self, name: &str) -> Result<()> {
-        self.check(self.group.new_dataset::<f32>().shape(hdf5::Extents::Null).create(name))
-            .map(drop)
-    }
-
     /// A dataset that is written through libhdf5, in one piece of the file, and the type of its
     /// elements in memory.
-    fn plain(
+    fn contiguous(
         &self,
         name: &str,
         descriptor: &TypeDescriptor,
@@ -119,49 +88,28 @@ impl Output {
         Ok((self.check(dataset)?, self.check(Datatype::from_descriptor(descriptor))?))
     }
 
-    /// An array of numbers or strings, none of them missing.
-    pub fn array(&self, name: &str, series: &Series, job: &Job) -> Result<()> {
-        let dtype = series.ty().stored_kind().dtype();
-        if let Some(dtype) =
-            dtype.filter(|_| !series.shape().is_empty() && !series.shape().contains(&0))
-        {
-            return self.stream_array(name, series, dtype, job);
-        }
-        let dataset = self.plain(
-            name,
-            &dtype.map_or(TypeDescriptor::VarLenUnicode, descriptor),
-            series.shape(),
-        )?;
-        // libhdf5 does all the work, and on one thread.
-        let (job, steps) = (job.clone().with_threads(1), series.steps(1).map(Ok));
-        job.run("writing annotations", series.rows() as u64, steps, |_, rows| {
-            self.write_rows(&dataset, name, rows.clone(), &[series.read_rows(rows.clone())?])?;
-            Ok(rows.len() as u64)
+    /// A list of strings, all padded to the length of the longest.
+    pub fn padded(&self, name: &str, names: &Names) -> Result<()> {
+        let mut size = 1;
+        names.for_each(|text| {
+            size = size.max(text.len());
+            if text.contains('\0') { Err(has_nul(name, text.as_bytes())) } else { Ok(()) }
+        })?;
+        let kind = TypeDescriptor::FixedAscii(size);
+        let (dataset, dtype) = self.contiguous(name, &kind, &[names.len()])?;
+        let (mut page, mut rows) = (Vec::new(), 0..0);
+        names.for_each(|text| {
+            page.extend(text.bytes().chain(std::iter::repeat(0)).take(size));
+            rows.end += 1;
+            if page.len() >= CHUNK_BYTES || rows.end == names.len() {
+                let selection = self.check(select_rows(&dataset, rows.clone()))?;
+                // SAFETY: `page` is those rows, as strings of `size` bytes.
+                self.check(unsafe { ffi::write(&dataset, &selection, &dtype, &page) })?;
+                page.clear();
+                rows.start = rows.end;
+            }
+            Ok(())
         })
-    }
-
-    /// A list of records.
-    pub fn records(&self, name: &str, fields: &[(&str, &Series)]) -> Result<()> {
-        let (mut record, rows) = (
-            CompoundType { fields: Vec::new(), size: 0 },
-            fields.first().map_or(0, |f| f.1.rows()),
-        );
-        for (index, (name, series)) in fields.iter().enumerate() {
-            let element =
-                series.ty().kind.dtype().map_or(TypeDescriptor::VarLenUnicode, descriptor);
-            let ty = series.shape()[1..]
-                .iter()
-                .rfold(element, |ty, &len| TypeDescriptor::FixedArray(ty.into(), len));
-            let size = ty.size();
-            record.fields.push(CompoundField::new(name, ty, record.size, index));
-            record.size += size;
-        }
-        let dataset = self.plain(name, &TypeDescriptor::Compound(record), &[rows])?;
-        let columns = fields
-            .iter()
-            .map(|(_, series)| series.decoded().read_all())
-            .collect::<Result<Vec<_>>>()?;
-        self.write_rows(&dataset, name, 0..rows, &columns)
     }
 
     /// Each row of the dataset is that row of every column, end to end.
@@ -185,13 +133,7 @@ impl Output {
                     bytes.extend_from_slice(value);
                     continue;
                 }
-                let has_nul = |_| {
-                    Error::Invalid(format!(
-                        "{name}: HDF5 can't hold the NUL in \"{}\"",
-                        value.escape_ascii()
-                    ))
-                };
-                strings.push(CString::new(value).map_err(has_nul)?);
+                strings.push(CString::new(value).map_err(|_| has_nul(name, value))?);
                 bytes.extend(strings[strings.len() - 1].as_ptr().expose_provenance().to_ne_bytes());
             }
         }
@@ -201,6 +143,93 @@ impl Output {
                 .and_then(|rows| unsafe { ffi::write(dataset, &rows, dtype, &bytes) }),
         )
     }
+}
+
+impl tree::Output for Output {
+    fn group(&self, name: &str) -> Result<Self> {
+        Ok(Self { group: self.check(self.group.create_group(name))?, ..self.clone() })
+    }
+
+    fn describe(&self, name: &str, attributes: &[(&str, Attribute)]) -> Result<()> {
+        let set = |owner: &Location| {
+            attributes.iter().try_for_each(|(name, value)| match value {
+                Attribute::Text(value) => {
+                    owner.new_attr::<VarLenUnicode>().create(*name)?.write_scalar(&text(value)?)
+                }
+                Attribute::Flag(value) => {
+                    owner.new_attr::<bool>().create(*name)?.write_scalar(value)
+                }
+                Attribute::Integer(value) => {
+                    owner.new_attr::<i64>().create(*name)?.write_scalar(value)
+                }
+                Attribute::Shape(shape) => list(owner, name, &shape.map(|len| len as i64)),
+                Attribute::Texts(values) => list(
+                    owner,
+                    name,
+                    &values.iter().map(|v| text(v)).collect::<hdf5::Result<Vec<_>>>()?,
+                ),
+            })
+        };
+        self.check(
+            self.group
+                .group(name)
+                .map_or_else(|_| set(&*self.group.dataset(name)?), |group| set(&group)),
+        )
+    }
+
+    fn null(&self, name: &str) -> Result<()> {
+        self.check(self.group.new_dataset::<f32>().shape(hdf5::Extents::Null).create(name))
+            .map(drop)
+    }
+
+    fn stream(&self, name: &str, dtype: DType, shape: &[usize]) -> Result<Stream> {
+        let row_bytes = shape[1..].iter().product::<usize>() * dtype.size();
+        let rows = (CHUNK_BYTES / row_bytes).min(shape[0]).max(1);
+        let chunks = self.chunked(name, dtype, shape, &[&[rows], &shape[1..]].concat())?;
+        Ok(Stream::new(chunks, rows, row_bytes))
+    }
+
+    fn plain(&self, name: &str, series: &Series, job: &Job) -> Result<()> {
+        let dtype = series.ty().stored_kind().dtype();
+        let dataset = self.contiguous(
+            name,
+            &dtype.map_or(TypeDescriptor::VarLenUnicode, descriptor),
+            series.shape(),
+        )?;
+        // libhdf5 does all the work, and on one thread.
+        let (job, steps) = (job.clone().with_threads(1), series.steps(1).map(Ok));
+        job.run("writing annotations", series.rows() as u64, steps, |_, rows| {
+            self.write_rows(&dataset, name, rows.clone(), &[series.read_rows(rows.clone())?])?;
+            Ok(rows.len() as u64)
+        })
+    }
+
+    fn records(&self, name: &str, fields: &[(&str, &Series)]) -> Result<()> {
+        let (mut record, rows) = (
+            CompoundType { fields: Vec::new(), size: 0 },
+            fields.first().map_or(0, |f| f.1.rows()),
+        );
+        for (index, (name, series)) in fields.iter().enumerate() {
+            let element =
+                series.ty().kind.dtype().map_or(TypeDescriptor::VarLenUnicode, descriptor);
+            let ty = series.shape()[1..]
+                .iter()
+                .rfold(element, |ty, &len| TypeDescriptor::FixedArray(ty.into(), len));
+            let size = ty.size();
+            record.fields.push(CompoundField::new(name, ty, record.size, index));
+            record.size += size;
+        }
+        let dataset = self.contiguous(name, &TypeDescriptor::Compound(record), &[rows])?;
+        let columns = fields
+            .iter()
+            .map(|(_, series)| series.decoded().read_all())
+            .collect::<Result<Vec<_>>>()?;
+        self.write_rows(&dataset, name, 0..rows, &columns)
+    }
+}
+
+fn has_nul(name: &str, text: &[u8]) -> Error {
+    Error::Invalid(format!("{name}: HDF5 can't hold the NUL in \"{}\"", text.escape_ascii()))
 }
 
 fn failure(path: &Path, error: impl Display) -> Error {

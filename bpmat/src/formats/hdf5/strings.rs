@@ -8,6 +8,7 @@ use hdf5::{Datatype, Location};
 use super::Node;
 use super::ffi::{self, Stored};
 use super::heap::Heap;
+use crate::formats::tree::Node as _;
 use crate::runtime::zeroed;
 use crate::{Column, Result};
 

@@ -6,7 +6,7 @@ use std::ops::Range;
 use crate::storage::{Appender, Blob, Folder, Sink};
 use crate::{DType, Error, Result, Value};
 
-fn tag(dtype: DType) -> &'static str {
+pub(super) fn tag(dtype: DType) -> &'static str {
     match dtype {
         DType::U32 => "UINT32v1",
         DType::U64 => "UINT64v1",

@@ -49,7 +49,7 @@ impl Directory {
         Self::new(Folder::in_memory(path, files))
     }
 
-    fn new(folder: Folder) -> Result<Self> {
+    pub(super) fn new(folder: Folder) -> Result<Self> {
         let Header { layout, order, shape } = Header::read(&folder)?;
         let reader = Reader::open(&folder, layout, order.major_first(shape))?;
         let nnz = reader.entries();

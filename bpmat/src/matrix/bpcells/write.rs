@@ -62,8 +62,7 @@ impl Directory {
         Header { layout: Layout::packed(dtype), order: matrix.order, shape: matrix.shape }
             .write(&staging)?;
 
-        job.report(Progress { stage: "syncing", done: 0, total: 1 })?;
-        staging.sync()?;
+        staging.sync(job)?;
         // The last chance to stop.
         job.report(Progress { stage: "syncing", done: 1, total: 1 })?;
         staging.commit(must_replace(&target, matrix, options.overwrite)?)?;

@@ -7,7 +7,7 @@ use super::{Elements, read_as};
 use crate::dtype::with_dtype;
 use crate::matrix::batch::Slots;
 use crate::matrix::lazy::Lazy;
-use crate::matrix::sort::{Sorter, is_canonical};
+use crate::matrix::sort::{Sorter, drop_zeros, is_canonical};
 use crate::matrix::source::{GRAIN, Info, Run, Source};
 use crate::matrix::{Matrix, Order, check_shape};
 use crate::runtime::Scratch;
@@ -18,7 +18,6 @@ const MAX_REPEATS: u64 = 1 << 24;
 
 /// What becomes of stored zeros.
 #[derive(Clone, Copy, PartialEq)]
-
 pub(crate) enum Zeros {
     Drop,
     Keep,
@@ -157,18 +156,4 @@ impl Source for Sparse {
     fn read(&self, runs: &[Run], out: Slots) -> Result<usize> {
         out.fill_by_run(runs, |run, out| with_dtype!(out.dtype, T => self.read_run::<T>(run, out)))
     }
-}
-
-/// Returns the number of entries left.
-#[multiversion::multiversion(targets("x86_64+avx2"))]
-fn drop_zeros<T: Value>(indices: &mut [u32], values: &mut [T]) -> usize {
-    if values.iter().fold(0, |found, &value| found | u32::from(value == T::zeroed())) == 0 {
-        return values.len();
-    }
-    let mut kept = 0;
-    for i in 0..values.len() {
-        (indices[kept], values[kept]) = (indices[i], values[i]);
-        kept += usize::from(values[i] != T::zeroed());
-    }
-    kept
 }

@@ -1,4 +1,4 @@
-//! Streaming a matrix into an h5ad file.
+//! Streaming a matrix into arrays.
 
 use std::borrow::Cow;
 
@@ -7,12 +7,12 @@ use bytemuck::cast_slice;
 use super::write::{encode, group};
 use crate::dataset::{Form, Series};
 use crate::dtype::with_dtype;
-use crate::formats::hdf5::{Attribute, Cursor, Output};
+use crate::formats::tree::{Attribute, Cursor, Output};
 use crate::runtime::{Scratch, Turnstile};
 use crate::{DType, Job, Kind, Matrix, Result};
 
 pub(super) fn write(
-    parent: &Output,
+    parent: &impl Output,
     name: &str,
     matrix: &Matrix,
     form: Form,
@@ -29,10 +29,11 @@ pub(super) fn write(
     };
     let group = group(parent, name, encoding, "0.1.0")?;
     group.describe(".", &[("shape", Attribute::Shape(matrix.shape()))])?;
-    sparse(&group, matrix, job)
+    write_arrays(&group, matrix, job)
 }
 
-fn sparse(group: &Output, matrix: &Matrix, job: &Job) -> Result<()> {
+/// Writes `indptr`, `indices` and `data`.
+pub fn write_arrays(group: &impl Output, matrix: &Matrix, job: &Job) -> Result<()> {
     let ([major, minor], most) =
         (matrix.order().major_first(matrix.shape()), matrix.most_entries(job)? as usize);
     let [offset_type, index_type] =
@@ -45,6 +46,8 @@ fn sparse(group: &Output, matrix: &Matrix, job: &Job) -> Result<()> {
     let mut cursors: [Cursor; 3] = Default::default();
     streams[0].write(streams[0].claim(&mut cursors[0], &[0; 8][..offset_type.size()]))?;
 
+    // A thread may hold a chunk of two streams, as claimed and as compressed.
+    let job = &job.streaming().within_memory(4 * streams[2].chunk_bytes() as u64);
     let state = Turnstile::new((cursors, 0u64));
     matrix.for_each_batch("writing", 0, &state, job, |batch, _, ticket| {
         let indices: Cow<[u8]> = match index_type {
@@ -76,7 +79,7 @@ fn sparse(group: &Output, matrix: &Matrix, job: &Job) -> Result<()> {
         .try_for_each(|(stream, cursor)| stream.finish(cursor))
 }
 
-fn dense(parent: &Output, name: &str, matrix: &Matrix, job: &Job) -> Result<()> {
+fn dense(parent: &impl Output, name: &str, matrix: &Matrix, job: &Job) -> Result<()> {
     let (shape @ [_, cols], dtype) = (matrix.shape(), matrix.dtype());
     if shape.contains(&0) {
         return parent.array(name, &Series::blank(Kind::from(dtype).into(), shape.into()), job);

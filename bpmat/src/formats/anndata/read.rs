@@ -1,35 +1,19 @@
 //! A whole file as a lazy dataset.
 
 use std::cell::Cell;
-use std::path::Path;
 
 use super::{legacy, matrix};
 use crate::dataset::{
     Address, Categories, Dataset, Dim, Form, Group, INDEX, MAX_DEPTH, Part, Series, Style, Type,
     axes, below,
 };
-use crate::formats::hdf5::Node;
+use crate::formats::tree::{Content, MAX_PARTS, Node};
 use crate::matrix::foreign::{self, Zeros};
 use crate::{DType, Error, Kind, Result};
 
-/// Links can make a small file into an endless tree.
-const MAX_PARTS: usize = 1 << 18;
-
-/// Opens an h5ad file. Only its structure is read.
-///
-/// `group` is where the AnnData is, if not at the top: `mod/rna` in a MuData file, say. What bpmat
-/// can't hold is [unsupported](Part::Unsupported), so that it can be left out.
-///
-/// ```
-/// use bpmat::formats::h5ad;
-///
-/// let cells = h5ad::open("../fixtures/cells.h5ad", None)?;
-/// assert_eq!(cells.shape(), [200, 60]);
-/// assert_eq!(cells.var_names().first(2)?, ["CD3E", "MS4A1"]);
-/// # Ok::<(), bpmat::Error>(())
-/// ```
-pub fn open(path: impl AsRef<Path>, group: Option<&str>) -> Result<Dataset> {
-    let file = Node::open(path.as_ref())?;
+/// Reads the structure of the AnnData at `group`, or at the top. What bpmat can't hold is
+/// [unsupported](Part::Unsupported), so that it can be left out.
+pub fn open(file: &impl Node, group: Option<&str>) -> Result<Dataset> {
     let home = file.get(group.unwrap_or_default())?;
     if let Some(modalities) = home.find("mod")? {
         let found: Vec<_> =
@@ -63,11 +47,7 @@ pub fn open(path: impl AsRef<Path>, group: Option<&str>) -> Result<Dataset> {
         legacy::take_categories(&mut root)?;
     }
     legacy::move_graphs(&mut root);
-    match Dataset::new(root) {
-        Ok(dataset) => Ok(dataset.read_from(file.path())),
-        Err(Error::Invalid(cause)) => Err(Error::format(file.path(), cause)),
-        Err(error) => Err(error),
-    }
+    Dataset::in_file(root, file.path())
 }
 
 struct Reader {
@@ -75,23 +55,18 @@ struct Reader {
 }
 
 impl Reader {
-    fn part(&self, node: &Node, address: &Address) -> Result<Part> {
+    fn part(&self, node: &impl Node, address: &Address) -> Result<Part> {
         if self.parts.replace(self.parts.get() + 1) >= MAX_PARTS || address.len() > MAX_DEPTH {
             let (path, top) = (node.path().display(), &address[0]);
             return Err(Error::Invalid(format!(
-                "{path}: {top} is past the limit of {MAX_PARTS} parts, nested {MAX_DEPTH} deep; do its links form a loop?"
+                "{path}: {top} is past the limit of {MAX_PARTS} parts, nested {MAX_DEPTH} deep; \
+                 do its links form a loop?"
             )));
         }
-        match self.decode(node, address) {
-            Err(Error::Format { cause, .. }) => {
-                let own = format!("/{}: ", node.name());
-                Ok(Part::Unsupported(cause.strip_prefix(&own).unwrap_or(&cause).into()))
-            }
-            part => part,
-        }
+        node.or_unsupported(self.decode(node, address))
     }
 
-    fn decode(&self, node: &Node, address: &Address) -> Result<Part> {
+    fn decode(&self, node: &impl Node, address: &Address) -> Result<Part> {
         let (encoding, dims) = (node.text_attribute("encoding-type")?, axes(address));
         let is_of_cells_and_genes = matches!(dims, [Some(Dim::Obs), Some(Dim::Var | Dim::RawVar)]);
         if node.is_group() {
@@ -103,43 +78,36 @@ impl Reader {
                 }
                 Some("dataframe") => self.frame(node, address).map(Part::Group),
                 None | Some("dict" | "raw") => {
-                    let member = |node: Node| {
-                        Ok((
-                            node.own_name().into(),
-                            self.part(&node, &below(address, node.own_name()))?,
-                        ))
-                    };
-                    Ok(Group {
-                        style: Style::Map,
-                        members: node.members()?.into_iter().map(member).collect::<Result<_>>()?,
+                    let mut map = Group::default();
+                    for member in node.members()? {
+                        let name = member.own_name();
+                        map = map.with(name, self.part(&member, &below(address, name))?);
                     }
-                    .into())
+                    Ok(map.into())
                 }
                 _ => array(node).map(Part::Array),
             };
         }
-        if node.is_null()? {
-            return Ok(Part::Null);
-        }
-        match (node.fields()?, encoding.as_deref()) {
-            (Some(fields), _) if fields == ["r", "i"] => {
+        match (node.content()?, encoding.as_deref()) {
+            (Content::Nothing, _) | (_, Some("null")) => Ok(Part::Null),
+            (Content::Records(fields), _) if fields == ["r", "i"] => {
                 Err(node.damaged("it holds complex numbers"))
             }
-            (Some(fields), _) => legacy::records(node, &fields, address).map(Part::Group),
+            (Content::Records(fields), _) => {
+                legacy::records(node, &fields, address).map(Part::Group)
+            }
             _ if dims[1].is_some() => {
                 Ok(Part::Matrix(foreign::dense(node.numbers(2)?)?, Form::Dense))
             }
             // Before anndata 0.7, a string was a list of one.
-            (_, None)
-                if dims[0].is_none() && node.shape()? == [1] && node.holds_padded_text()? =>
-            {
+            (Content::PaddedText, None) if dims[0].is_none() && node.shape()? == [1] => {
                 Series::from_column(array(node)?.read_all()?, Vec::new()).map(Part::Array)
             }
             _ => array(node).map(Part::Array),
         }
     }
 
-    fn frame(&self, node: &Node, address: &Address) -> Result<Group> {
+    fn frame(&self, node: &impl Node, address: &Address) -> Result<Group> {
         let index_name = node.text_attribute("_index")?.filter(|name| name != INDEX);
         let mut frame = Group { style: Style::Frame { index_name }, ..Group::frame(index(node)?) };
         let columns = node
@@ -160,10 +128,11 @@ impl Reader {
 }
 
 /// The index of a frame.
-pub(super) fn index(frame: &Node) -> Result<Series> {
+pub(super) fn index(frame: &impl Node) -> Result<Series> {
     // Before anndata 0.7, a frame was a list of records.
     if !frame.is_group() {
-        return frame.series(frame.fields()?.unwrap_or_default().first().map(String::as_str));
+        let Content::Records(fields) = frame.content()? else { return frame.series(None) };
+        return frame.series(fields.first().map(String::as_str));
     }
     let name = frame.text_attribute("_index")?.unwrap_or_else(|| INDEX.into());
     let column = frame.get(&name)?;
@@ -171,7 +140,7 @@ pub(super) fn index(frame: &Node) -> Result<Series> {
 }
 
 /// In anndata 0.7, a column of codes pointed to its categories, which said if they were ordered.
-fn old_categorical(frame: &Node, name: &str, column: &Node) -> Result<Option<Series>> {
+fn old_categorical<N: Node>(frame: &N, name: &str, column: &N) -> Result<Option<Series>> {
     if !column.has_attribute("categories")? {
         return Ok(None);
     }
@@ -179,7 +148,7 @@ fn old_categorical(frame: &Node, name: &str, column: &Node) -> Result<Option<Ser
     categorical(column, &categories, &categories).map(Some)
 }
 
-fn array(node: &Node) -> Result<Series> {
+fn array(node: &impl Node) -> Result<Series> {
     if !node.is_group() {
         return node.series(None);
     }
@@ -191,7 +160,7 @@ fn array(node: &Node) -> Result<Series> {
 }
 
 /// `owner` says whether they are ordered.
-fn categorical(codes: &Node, categories: &Node, owner: &Node) -> Result<Series> {
+fn categorical<N: Node>(codes: &N, categories: &N, owner: &N) -> Result<Series> {
     // A nullable list is the only group that can stand there, and the only one that can't recurse.
     let values =
         if categories.is_group() { nullable(categories)? } else { categories.series(None)? };
@@ -199,14 +168,15 @@ fn categorical(codes: &Node, categories: &Node, owner: &Node) -> Result<Series> 
         return Err(categories.damaged("is not a list"));
     }
     let (kind, ordered) = (values.ty().kind.clone(), owner.flag_attribute("ordered")?);
+    let blame = codes.blame();
     codes.series(None)?.coding(
         kind,
         move || Ok(Categories { values: values.read_all()?, ordered }),
-        codes.blame(),
+        move |cause| blame.damaged(cause),
     )
 }
 
-fn nullable(node: &Node) -> Result<Series> {
+fn nullable(node: &impl Node) -> Result<Series> {
     let (values, mask) = (node.get("values")?.series(None)?, node.get("mask")?.series(None)?);
     if values.shape() != mask.shape() || mask.ty().kind.dtype().map(DType::size) != Some(1) {
         return Err(node.damaged("its mask is not one flag for each value"));

@@ -1,34 +1,14 @@
 //! One matrix of a file, without the rest.
 
-use std::path::Path;
-
 use super::read::index;
-use crate::formats::hdf5::Node;
+use crate::formats::tree::Node;
 use crate::matrix::foreign::{self, Zeros};
 use crate::{Axis, Error, Job, Matrix, Order, Result};
 
-/// Opens one matrix of an h5ad file, with its cell and gene names. Nothing is read in bulk until
-/// the matrix is read or written.
-///
-/// `group` is a path in the file, such as `X`, `layers/counts` or `raw/X`. CSC gives a col-major
-/// matrix, and CSR and dense arrays a row-major one.
-///
-/// ```
-/// use bpmat::bpcells::{Directory, WriteOptions};
-/// use bpmat::formats::h5ad;
-/// use bpmat::{DType, Job};
-///
-/// # let tmp = tempfile::tempdir().unwrap();
-/// # let (input, output) = ("../fixtures/cells.h5ad", tmp.path().join("cells"));
-/// let counts = h5ad::open_matrix(input, "X")?;
-/// let stored = Directory::write(&counts, output, WriteOptions::default(), &Job::new())?;
-/// assert_eq!((counts.dtype(), stored.matrix().dtype()), (DType::F32, DType::U32));
-/// # Ok::<(), bpmat::Error>(())
-/// ```
-pub fn open_matrix(path: impl AsRef<Path>, group: &str) -> Result<Matrix> {
-    let root = Node::open(path.as_ref())?;
-    let Some(node) = find_matrix(&root, group)? else {
-        let (path, found) = (root.path().display(), list_matrices(&root)?.join(", "));
+/// The matrix at a path such as `X` or `layers/counts`, with its cell and gene names.
+pub fn open_matrix(root: &impl Node, group: &str) -> Result<Matrix> {
+    let Some(node) = find_matrix(root, group)? else {
+        let (path, found) = (root.path().display(), list_matrices(root)?.join(", "));
         let found = if found.is_empty() { "no X, raw/X or layers" } else { &found };
         return Err(Error::Name(format!("{path}: no matrix at {group:?}; the file has {found}")));
     };
@@ -41,7 +21,7 @@ pub fn open_matrix(path: impl AsRef<Path>, group: &str) -> Result<Matrix> {
     };
     for (axis, frame) in [Axis::Row, Axis::Col].into_iter().zip(frames) {
         if let Some(frame) = frame
-            && let Some(frame) = find(&root, &format!("{home}/{frame}"))?
+            && let Some(frame) = find(root, &format!("{home}/{frame}"))?
         {
             matrix = matrix
                 .with_names(axis, index(&frame)?.names())
@@ -52,27 +32,26 @@ pub fn open_matrix(path: impl AsRef<Path>, group: &str) -> Result<Matrix> {
 }
 
 /// Before anndata 0.7, `raw/X` and `raw/var` were `raw.X` and `raw.var`.
-fn find(root: &Node, path: &str) -> Result<Option<Node>> {
+fn find<N: Node>(root: &N, path: &str) -> Result<Option<N>> {
     root.find(path)?.map_or_else(|| root.find(&path.replace("raw/", "raw.")), |node| Ok(Some(node)))
 }
 
-fn find_matrix(root: &Node, path: &str) -> Result<Option<Node>> {
+fn find_matrix<N: Node>(root: &N, path: &str) -> Result<Option<N>> {
     let Some(node) = find(root, path)? else { return Ok(None) };
     let is_matrix = match node.is_group() {
-        true => node.find("indptr")?.is_some() || node.find("indices")?.is_some(),
+        true => node.has("indptr")? || node.has("indices")?,
         false => !node.shape()?.is_empty(),
     };
     Ok(is_matrix.then_some(node))
 }
 
 /// The paths that a user might have meant. A MuData file has an AnnData for each modality.
-fn list_matrices(root: &Node) -> Result<Vec<String>> {
-    let members = |home: &Node, name| home.find(name)?.map_or(Ok(Vec::new()), |all| all.members());
+fn list_matrices(root: &impl Node) -> Result<Vec<String>> {
     let mut found = Vec::new();
-    for home in std::iter::once(root).chain(&members(root, "mod")?) {
+    for home in std::iter::once(root).chain(&root.members_of("mod")?) {
         found.extend(find_matrix(home, "X")?);
         found.extend(find_matrix(home, "raw/X")?);
-        found.extend(members(home, "layers")?);
+        found.extend(home.members_of("layers")?);
     }
     Ok(found.iter().map(|node| node.name().into()).collect())
 }
@@ -95,12 +74,12 @@ fn frames(matrix: &str) -> (String, [Option<&'static str>; 2]) {
     (home.join("/"), frames)
 }
 
-pub(super) fn is_sparse(group: &Node, encoding: Option<&str>) -> Result<bool> {
+pub(super) fn is_sparse(group: &impl Node, encoding: Option<&str>) -> Result<bool> {
     Ok(matches!(encoding, Some("csr_matrix" | "csc_matrix"))
         || group.text_attribute("h5sparse_format")?.is_some())
 }
 
-pub(super) fn sparse(group: &Node, zeros: Zeros) -> Result<Matrix> {
+pub(super) fn sparse(group: &impl Node, zeros: Zeros) -> Result<Matrix> {
     let (encoding, shape) = match group.text_attribute("h5sparse_format")? {
         Some(format) => (Some(format), group.shape_attribute("h5sparse_shape")?),
         None => (group.text_attribute("encoding-type")?, group.shape_attribute("shape")?),
@@ -112,10 +91,20 @@ pub(super) fn sparse(group: &Node, zeros: Zeros) -> Result<Matrix> {
             return Err(group.damaged(format!("is a {other:?}, not a CSR or CSC matrix")));
         }
         None => {
-            return Err(group.damaged("has no encoding-type attribute, as an h5ad matrix would"));
+            return Err(group.damaged("has no encoding-type attribute, as AnnData's matrices do"));
         }
     };
     let shape = shape.ok_or_else(|| group.damaged("has no shape attribute"))?;
+    compressed(group, shape, order, zeros)
+}
+
+/// The matrix whose `indptr`, `indices` and `data` are in `group`.
+pub fn compressed(
+    group: &impl Node,
+    shape: [usize; 2],
+    order: Order,
+    zeros: Zeros,
+) -> Result<Matrix> {
     let list = |name| group.get(name)?.numbers(1);
     let (offsets, indices) = (list("indptr")?, list("indices")?);
     let matrix =

@@ -1,106 +1,31 @@
 //! Writing a dataset as anndata does.
 
-use std::io::ErrorKind;
-use std::path::Path;
-use std::str::FromStr;
-
 use super::write_matrix;
-use crate::dataset::{Dataset, Group, INDEX, Part, Series, Style, Type};
-use crate::error::At;
-use crate::formats::hdf5::{Attribute, Node, Output};
-use crate::storage::Staging;
-use crate::{Bool, Column, DType, Error, Job, Kind, Progress, Result};
+use crate::dataset::{Dataset, Fault, Group, INDEX, Part, Series, Style, Type};
+use crate::formats::tree::{Attribute, Output};
+use crate::{Bool, Column, DType, Job, Kind, Result};
 
-/// With libdeflate, this level makes files about as small as anndata's.
-const GZIP_LEVEL: u8 = 2;
-
-/// How the numbers in an h5ad file are compressed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Compression {
-    /// Not at all, as is anndata's default.
-    #[default]
-    None,
-    /// With gzip, on all threads.
-    Gzip,
-}
-
-impl FromStr for Compression {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        match name {
-            "none" => Ok(Self::None),
-            "gzip" => Ok(Self::Gzip),
-            _ => Err(Error::Invalid(format!(
-                "the compression must be \"gzip\" or none, not {name:?}"
-            ))),
+pub fn write(file: &impl Output, data: &Dataset, job: &Job) -> Result<()> {
+    encode(file, ".", "anndata", "0.1.0")?;
+    for (name, part) in &data.root().members {
+        match part {
+            Part::Group(raw) if name == "raw" => {
+                members(&group(file, name, "raw", "0.1.0")?, raw, job)?
+            }
+            _ => write_part(file, name, part, job)?,
         }
     }
+    let mut absent = ["layers", "obsm", "obsp", "uns", "varm", "varp"]
+        .into_iter()
+        .filter(|name| data.root().get(&[name]).is_none());
+    absent.try_for_each(|name| group(file, name, "dict", "0.1.0").map(drop))
 }
 
-/// Streams `data` into an h5ad file. With `overwrite`, that replaces an h5ad file that is there,
-/// unless it is one of the inputs. A failure, or a crash, leaves what was there.
-pub fn write(
-    data: &Dataset,
-    path: impl AsRef<Path>,
-    overwrite: bool,
-    compression: Compression,
-    job: &Job,
-) -> Result<()> {
-    const NAME: &str = "file";
-    data.check()?;
-    Dataset::refuse(unwritable_names(data.root())?).map_err(Error::Invalid)?;
-    let staging = Staging::begin(path.as_ref())?;
-    let (target, job) = (staging.target().to_owned(), &job.spilling_in(staging.parent()));
-    must_replace(&target, data, overwrite)?;
-
-    let gzip = (compression == Compression::Gzip).then_some(GZIP_LEVEL);
-    Output::write(&staging.new_dir().join(NAME), &target, gzip, |file| {
-        encode(file, ".", "anndata", "0.1.0")?;
-        for (name, part) in &data.root().members {
-            match part {
-                Part::Group(raw) if name == "raw" => {
-                    members(&group(file, name, "raw", "0.1.0")?, raw, job)?
-                }
-                _ => write_part(file, name, part, job)?,
-            }
-        }
-        let mut absent = ["layers", "obsm", "obsp", "uns", "varm", "varp"]
-            .into_iter()
-            .filter(|name| data.root().get(&[name]).is_none());
-        absent.try_for_each(|name| group(file, name, "dict", "0.1.0").map(drop))
-    })?;
-    job.report(Progress { stage: "syncing", done: 0, total: 1 })?;
-    staging.sync()?;
-    // The last chance to stop.
-    job.report(Progress { stage: "syncing", done: 1, total: 1 })?;
-    staging.commit_file(NAME, must_replace(&target, data, overwrite)?)
-}
-
-/// Whether an h5ad file is in the way that may be replaced. Anything else in the way is an error.
-fn must_replace(target: &Path, data: &Dataset, overwrite: bool) -> Result<bool> {
-    let is_h5ad = |file: Node| Ok(file.find("obs")?.is_some() && file.find("mod")?.is_none());
-    let reason = match target.symlink_metadata() {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(false),
-        Err(error) => return Err(error).at(target),
-        Ok(found)
-            if !found.is_file()
-                || (found.len() > 0 && !Node::open(target).and_then(is_h5ad).unwrap_or(false)) =>
-        {
-            "it is not an h5ad file, so it is never overwritten"
-        }
-        Ok(_) if data.inputs().iter().any(|input| input == target) => Error::IS_INPUT,
-        Ok(_) if overwrite => return Ok(true),
-        Ok(_) => Error::NEEDS_OVERWRITE,
-    };
-    Err(Error::Exists { path: target.into(), reason: reason.into() })
-}
-
-/// The parts whose names anndata would not read back, and why. To HDF5 a name is a path. That does
-/// no harm to a column, which is found by the name that its frame lists.
-fn unwritable_names(root: &Group) -> Result<Vec<(Vec<String>, String)>> {
-    let is_path =
-        |name: &str| name.split('/').all(|step| !matches!(step, "" | ".") && !step.contains('\0'));
+/// The parts whose names anndata would not read back, where `is_name` tells what a group's member
+/// can be called. A slash makes a name into a path. That does no harm to a column, which is found
+/// by the name that its frame lists.
+pub fn unwritable_names(root: &Group, is_name: fn(&str) -> bool) -> Result<Vec<Fault>> {
+    let is_path = |name: &str| name.split('/').all(is_name);
     let mut faults = Vec::new();
     for (address, part) in root.walk() {
         let Part::Group(Group { style, members }) = part else { continue };
@@ -123,7 +48,7 @@ fn unwritable_names(root: &Group) -> Result<Vec<(Vec<String>, String)>> {
             if !is_fine {
                 let why = match index_name == Some(name) {
                     true => "the index has the same name, and other values".into(),
-                    false => format!("an h5ad file can't have the name {stored:?} there"),
+                    false => format!("the format can't have the name {stored:?} there"),
                 };
                 faults.push((crate::dataset::below(&address, name), why));
             }
@@ -132,7 +57,12 @@ fn unwritable_names(root: &Group) -> Result<Vec<(Vec<String>, String)>> {
     Ok(faults)
 }
 
-pub(super) fn encode(parent: &Output, name: &str, encoding: &str, version: &str) -> Result<()> {
+pub(super) fn encode(
+    parent: &impl Output,
+    name: &str,
+    encoding: &str,
+    version: &str,
+) -> Result<()> {
     parent.describe(
         name,
         &[
@@ -142,16 +72,16 @@ pub(super) fn encode(parent: &Output, name: &str, encoding: &str, version: &str)
     )
 }
 
-pub(super) fn group(parent: &Output, name: &str, encoding: &str, version: &str) -> Result<Output> {
+pub(super) fn group<O: Output>(parent: &O, name: &str, encoding: &str, version: &str) -> Result<O> {
     let group = parent.group(name)?;
     encode(&group, ".", encoding, version).map(|()| group)
 }
 
-fn members(output: &Output, group: &Group, job: &Job) -> Result<()> {
+fn members(output: &impl Output, group: &Group, job: &Job) -> Result<()> {
     group.members.iter().try_for_each(|(name, part)| write_part(output, name, part, job))
 }
 
-fn write_part(parent: &Output, name: &str, part: &Part, job: &Job) -> Result<()> {
+fn write_part(parent: &impl Output, name: &str, part: &Part, job: &Job) -> Result<()> {
     match part {
         Part::Null | Part::Unsupported(_) => {
             parent.null(name).and_then(|()| encode(parent, name, "null", "0.1.0"))
@@ -187,7 +117,7 @@ fn write_part(parent: &Output, name: &str, part: &Part, job: &Job) -> Result<()>
     }
 }
 
-fn array(parent: &Output, name: &str, series: &Series, job: &Job) -> Result<()> {
+fn array(parent: &impl Output, name: &str, series: &Series, job: &Job) -> Result<()> {
     let Type { kind, nullable, uses_na, .. } = series.ty().clone();
     if let Some(categories) = series.categories()? {
         let group = group(parent, name, "categorical", "0.2.0")?;

@@ -1,11 +1,11 @@
 //! What anndata kept otherwise before version 0.7, put where it is now.
 
 use crate::dataset::{Address, Categories, Dim, Group, INDEX, Part, Series, Style, axes};
-use crate::formats::hdf5::Node;
+use crate::formats::tree::Node;
 use crate::{DType, Result};
 
 /// Records are frames, or groups of embeddings, where those belong, and only records elsewhere.
-pub(super) fn records(node: &Node, fields: &[String], address: &Address) -> Result<Group> {
+pub(super) fn records(node: &impl Node, fields: &[String], address: &Address) -> Result<Group> {
     if node.shape()?.len() != 1 {
         return Err(node.damaged("it holds records, but is not a list"));
     }

@@ -1,0 +1,41 @@
+//! A path to write, with its `bpmat::formats::WriteOptions`.
+
+use std::path::PathBuf;
+
+use bpmat::formats::WriteOptions;
+use pyo3::prelude::*;
+
+use crate::error::{detached, parse};
+use crate::job::Job;
+
+#[pyclass(frozen, module = "bpmat._bpmat")]
+pub struct Destination {
+    pub path: PathBuf,
+    pub options: WriteOptions,
+    /// It spills beside the path.
+    #[pyo3(get)]
+    pub job: Job,
+}
+
+/// The format, whether to overwrite, whether to be lossy, the compression, the version of Zarr, and
+/// the axis for the cells.
+type Parts = (Option<String>, bool, bool, Option<String>, Option<u8>, Option<String>);
+
+#[pymethods]
+impl Destination {
+    #[new]
+    fn new(py: Python, path: PathBuf, options: Parts, job: &Job) -> PyResult<Self> {
+        let (format, overwrite, lossy, compression, zarr_version, cells) = options;
+        let options = WriteOptions {
+            format: format.as_deref().map(parse).transpose()?,
+            overwrite,
+            lossy,
+            compression: compression.as_deref().map(parse).transpose()?,
+            zarr_version,
+            cells: cells.as_deref().map(parse).transpose()?,
+            ..WriteOptions::default()
+        };
+        let job = Job(detached(py, || options.prepare(&path, &job.0))?);
+        Ok(Self { path, options, job })
+    }
+}

@@ -1,0 +1,35 @@
+//! What 10x's files say of each feature, and where that is in `var`. The names are scanpy's.
+
+use crate::dataset::{Dataset, INDEX, Part, Series};
+
+pub(super) const SYMBOLS: &str = "gene_symbols";
+pub(super) const TYPES: &str = "feature_types";
+/// scanpy has this column instead of [`SYMBOLS`] where its index is of symbols.
+const IDS: &str = "gene_ids";
+
+/// Three lists of text.
+pub(super) struct Features {
+    pub ids: Series,
+    pub symbols: Series,
+    pub types: Series,
+    /// The columns that those came from.
+    taken: [&'static str; 3],
+}
+
+impl Features {
+    pub fn of(data: &Dataset) -> Self {
+        let column = |name| data.root().get(&["var", name]).and_then(Part::series);
+        let taken = match (column(SYMBOLS), column(IDS)) {
+            (Some(_), _) => [INDEX, SYMBOLS, TYPES],
+            (None, Some(_)) => [IDS, INDEX, TYPES],
+            (None, None) => [INDEX, INDEX, TYPES],
+        };
+        let genes = Series::constant("Gene Expression", data.shape()[1]);
+        let [ids, symbols, types] = taken.map(|name| column(name).unwrap_or(&genes).as_text(""));
+        Self { ids, symbols, types, taken }
+    }
+
+    pub fn takes(&self, column: &str) -> bool {
+        self.taken.contains(&column)
+    }
+}
