@@ -30,6 +30,9 @@ class Bench:
     def __init__(self, source: Path | None, threads: int, work: Path) -> None:
         self.threads, self.work = threads, work
         self.data = inputs.load(source)
+        if source is None or source.is_dir():
+            self.data.obs_names = [f"{i:016d}-1" for i in range(self.data.n_obs)]
+            self.data.var_names = [f"ENSG{i:011d}" for i in range(self.data.n_vars)]
         self.data.X.sum_duplicates()
         self.data.X.eliminate_zeros()
         self.h5ad, self.stored = work / "in.h5ad", work / "in.bpmat"
@@ -51,9 +54,11 @@ class Bench:
         convert = partial(bpmat.convert, source, threads=self.threads, **options)
         return self.time(convert, self.work / out, read_matrix)
 
-    def imported(self, name: str, source: Path, read: Callable[[Path], Any]) -> list[str]:
+    def imported(self, name: str, source: Path, read: Any) -> list[str]:
+        """scanpy is spared picking out the genes, since bpmat keeps every feature."""
+        options = {} if read is anndata.read_zarr else {"gex_only": False}
         theirs = self.time(
-            lambda out: read(source).write_h5ad(out), self.work / "o.h5ad", read_matrix
+            lambda out: read(source, **options).write_h5ad(out), self.work / "o.h5ad", read_matrix
         )
         peer = f"`{read.__name__}`, `write_h5ad`"
         return row(name, self.ours(name, source, "o.bpmat"), {peer: theirs})

@@ -141,7 +141,9 @@ def assert_equal(found, expected, at=""):
         for name in expected.dtype.names:
             assert_equal(found[name], expected[name], f"{at}/{name}")
     elif isinstance(expected, np.ndarray):
-        expected = expected.astype(object) if expected.dtype.kind == "U" else expected
+        found, expected = (
+            a.astype(object) if a.dtype.kind in "UT" else a for a in (found, expected)
+        )
         np.testing.assert_array_equal(found, expected, err_msg=at, strict=True)
     else:
         expected = expected.item() if isinstance(expected, np.generic) else expected

@@ -97,7 +97,7 @@ def test_stack_transpose_and_verify():
     ("args", "status", "message"),
     [
         ("", 2, "Usage"),
-        ("convert counts m --format loom", 2, "--format"),
+        ("convert counts m --format rds", 2, "--format"),
         ("slice counts m --rows ::0", 2, "step"),
         ("slice counts m --threads 0", 2, "--threads"),
         ("slice counts m --rows 200", 1, "row axis has size 200"),

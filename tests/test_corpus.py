@@ -100,13 +100,14 @@ def test_zarr_is_read_as_anndata_reads_it(expected):
         assert ds.X is None
     else:
         assert_figures(ds.X, expected)
-    if path.suffix == ".zip":
-        shutil.unpack_archive(path, "unpacked")
-        path = next(Path("unpacked").glob("*.zarr"), Path("unpacked"))
-    try:
-        original = anndata.read_zarr(zarr.open_group(path, mode="r", use_consolidated=False))
-    except ValueError:
-        # It is from a later zarr than this one.
-        assert "by hand" in expected["reader"]
+    if "anndataR" in path.name:
+        # anndata can't read it, for its codes are R's. The h5ad file is of the same cells.
+        same = anndata.read_h5ad(Path(DATA, "corpus/h5ad/anndataR_example.h5ad"))
+        assert list(ds.obs.leiden) == list(same.obs.leiden)
+        assert_equal(ds.uns["Category"], same.uns["Category"])
+    if "by hand" in expected["reader"]:
         return
+    if path.suffix == ".zip":
+        shutil.unpack_archive(path, path := "unpacked")
+    original = anndata.read_zarr(zarr.open_group(path, mode="r", use_consolidated=False))
     assert_equal(ds.to_anndata(), original)

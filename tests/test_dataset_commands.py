@@ -31,7 +31,7 @@ def test_convert_there_and_back(data):
     run("convert", "b.bpmat", "m", "--format", "bpcells", "--cells", "cols", "--layer", "log1p")
     assert_same(bpmat.DirMatrix("m")[:, :], data.layers["log1p"].T)
     assert "--cells" in run("convert", "m", "c.bpmat", status=1).stderr
-    assert "doesn't write .zarr" in run("convert", "a.h5ad", "c.zarr", status=1).stderr
+    assert "doesn't write .rds" in run("convert", "a.h5ad", "c.rds", status=1).stderr
     run("vstack", "d.bpmat", "a.h5ad", "-o", "twice", "--group", "raw/X")
     assert_same(bpmat.DirMatrix("twice")[30:], data.raw.X)
 

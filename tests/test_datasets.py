@@ -198,7 +198,7 @@ def test_no_name_becomes_a_path(name):
     data = sample("ab", obs={"n": range(4), name: range(4)}, uns={name: 1})
     ds = bpmat.convert(data, "d.bpmat")
     assert_equal(ds.to_anndata(), data)
-    with pytest.raises(ValueError, match="an h5ad file can't have the name"):
+    with pytest.raises(ValueError, match="can't have the name"):
         bpmat.convert(ds, "d.h5ad")
     assert os.listdir() == ["d.bpmat"]
 

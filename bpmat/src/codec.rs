@@ -3,6 +3,7 @@
 #[cfg(target_arch = "x86_64")]
 mod avx2;
 pub mod bp128;
+pub(crate) mod digits;
 mod frames;
 pub mod octets;
 pub mod shuffle;

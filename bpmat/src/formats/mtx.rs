@@ -4,6 +4,7 @@ mod files;
 mod header;
 mod names;
 mod parse;
+mod usual;
 mod write;
 
 use std::path::Path;

@@ -65,7 +65,7 @@ impl Rows {
         // With the default, the line that a row is said to be on is one too early after a CRLF.
         builder.terminator(csv::Terminator::Any(b'\n'));
         let ended = Text::open(path)?.chain(&b"\n"[..]);
-Ok(Self { reader: builder.from_reader(ended.take(0)), path: path.into() })
+        Ok(Self { reader: builder.from_reader(ended.take(0)), path: path.into() })
     }
 
     /// Reads the next into `row`, and returns the line that it ends on. Its cells may have spaces

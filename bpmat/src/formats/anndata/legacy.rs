@@ -1,8 +1,8 @@
-//! What anndata kept otherwise before version 0.7, put where it is now.
+//! What early writers kept otherwise, put where it is now.
 
 use crate::dataset::{Address, Categories, Dim, Group, INDEX, Part, Series, Style, axes};
 use crate::formats::tree::Node;
-use crate::{DType, Result};
+use crate::{DType, Kind, Result};
 
 /// Records are frames, or groups of embeddings, where those belong, and only records elsewhere.
 pub(super) fn records(node: &impl Node, fields: &[String], address: &Address) -> Result<Group> {
@@ -60,6 +60,31 @@ fn with_categories(codes: &Series, list: &Series) -> Result<Option<Series>> {
         }
     }
     codes.with_categories(Categories { values, ordered: false }).map(Some)
+}
+
+/// Early anndataR left out `ordered`, and wrote R's own codes, which count from 1 and have the least
+/// integer for a gap. So without that attribute, the codes must show which kind they are.
+pub(super) fn codes_from_zero(node: &impl Node, count: usize) -> Result<Series> {
+    const GAP: i64 = i32::MIN as i64;
+    let (codes, wide) = (node.series(None)?, Kind::from(DType::I64));
+    let codes = codes.conform(&wide.clone().into(), node.name())?;
+    let (mut is_from_zero, mut is_from_one) = (codes.rows() == 0, false);
+    for rows in codes.steps(1) {
+        for &code in codes.read_rows(rows)?.typed::<i64>() {
+            is_from_zero |= matches!(code, -1 | 0);
+            is_from_one |= code == GAP || code == count as i64;
+        }
+    }
+    match (is_from_zero, is_from_one) {
+        (true, _) => Ok(codes),
+        (false, true) => Ok(codes.map(wide.into(), |codes| {
+            let shifted = |&code: &i64| if code == GAP { -1 } else { code.saturating_sub(1) };
+            Ok(codes.typed().iter().map(shifted).collect::<Vec<_>>().into())
+        })),
+        (false, false) => {
+            Err(node.damaged("with no attribute ordered, they may count from 0 or 1"))
+        }
+    }
 }
 
 /// The graphs of neighbours were in `uns`, where slicing cells would leave them behind.

@@ -169,7 +169,11 @@ fn categorical<N: Node>(codes: &N, categories: &N, owner: &N) -> Result<Series> 
     }
     let (kind, ordered) = (values.ty().kind.clone(), owner.flag_attribute("ordered")?);
     let blame = codes.blame();
-    codes.series(None)?.coding(
+    let codes = match owner.is_group() && !owner.has_attribute("ordered")? {
+        true => legacy::codes_from_zero(codes, values.rows())?,
+        false => codes.series(None)?,
+    };
+    codes.coding(
         kind,
         move || Ok(Categories { values: values.read_all()?, ordered }),
         move |cause| blame.damaged(cause),

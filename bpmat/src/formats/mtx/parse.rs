@@ -4,6 +4,7 @@ use std::io::Read;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::header::{Field, Header};
+use super::usual::usual_lines;
 use crate::formats::text::{at_line, excerpt};
 use crate::matrix::foreign::{Collected, Entries, Number, Zeros};
 use crate::runtime::Scratch;
@@ -121,17 +122,13 @@ impl Parser<'_> {
     fn block(&self, block: &Block) -> Result<(Entries, u64)> {
         let Header { path, is_dense, field, mirror, shape, .. } = self.header;
         let is_usual = !is_dense && *field != Field::Pattern && mirror.is_none();
-        let [rows, cols] = shape.map(|len| if is_usual { len as u32 } else { 0 });
+        let bounds = shape.map(|len| if is_usual { len as u32 } else { 0 });
         let (mut text, mut listed) = (&block.bytes[..block.len], 0);
         let (mut entries, mut skipped) = (Entries::with_capacity(text.len() / 8), 0);
         loop {
-            while let Some(([row, col, count], len)) = text.first_chunk().and_then(three_counts)
-                && row.wrapping_sub(1) < rows
-                && col.wrapping_sub(1) < cols
-            {
-                entries.push_count(self.oriented([row - 1, col - 1]), count);
-                (text, listed) = (&text[len..], listed + 1);
-            }
+            let before = entries.len();
+            text = usual_lines(text, bounds, self.is_flipped, &mut entries);
+            listed += (entries.len() - before) as u64;
             let Some(end) = memchr::memchr(b'\n', text) else { return Ok((entries, listed)) };
             if is_entry(&text[..end]) {
                 self.line(&text[..end], block.first_value + listed, &mut entries)
@@ -191,59 +188,5 @@ pub(super) fn natural(word: &str) -> Option<u64> {
     match Number::parse(word)? {
         Number::Whole(whole) => whole.try_into().ok(),
         Number::Float(_) => None,
-    }
-}
-
-/// The numbers and the length of a line as nearly all are: three of up to eight digits each.
-#[inline(always)]
-fn three_counts(text: &[u8; 32]) -> Option<([u32; 3], usize)> {
-    let (mut numbers, mut at) = ([0; 3], 0);
-    for (i, number) in numbers.iter_mut().enumerate() {
-        let len;
-        (*number, len) = digits(*text[at..].first_chunk()?)?;
-        at += len + 1;
-        match (i, text[at - 1]) {
-            (0 | 1, b' ' | b'\t') | (2, b'\n') => {}
-            (2, b'\r') if text[at] == b'\n' => at += 1,
-            _ => return None,
-        }
-    }
-    Some((numbers, at))
-}
-
-/// The number that the bytes start with, and how many digits it has, all taken at once.
-#[inline(always)]
-fn digits(bytes: [u8; 8]) -> Option<(u32, usize)> {
-    const EACH: u64 = 0x0101_0101_0101_0101;
-    let word = u64::from_le_bytes(bytes) ^ (EACH * b'0' as u64);
-    // Sets the top bit of the first byte above 9. Carries only disturb those after it.
-    let others = (word | word.wrapping_add(EACH * (0x80 - 10))) & (EACH * 0x80);
-    let len = others.trailing_zeros() / 8;
-    let ones = word.checked_shl(64 - 8 * len)?;
-    let hundreds = (ones.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
-    let myriads = (hundreds.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
-    Some(((myriads.wrapping_mul(10_000 << 32 | 1) >> 32) as u32, len as usize))
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::*;
-
-    proptest! {
-        #![proptest_config(crate::testing::seeded(4096))]
-
-        #[test]
-        fn the_quick_way_agrees_with_the_standard_library(
-            line in "[0-9]{0,9}[ \t:/][0-9]{0,9}[ \t][0-9]{0,9}(\n|\r\n|\r|\\.5\n|é\n)",
-        ) {
-            let words: Vec<_> = line.trim_end_matches(['\r', '\n']).split([' ', '\t']).collect();
-            let short = words.iter().map(|word| word.parse().ok().filter(|_| word.len() <= 8));
-            let numbers = short.collect::<Option<Vec<u32>>>().and_then(|all| all.try_into().ok());
-            let expected = numbers.filter(|_| line.ends_with('\n')).map(|all| (all, line.len()));
-            let padded = format!("{line}{:32}", "");
-            prop_assert_eq!(padded.as_bytes().first_chunk().and_then(three_counts), expected);
-        }
     }
 }

@@ -33,6 +33,10 @@ impl Entries {
         Self { positions: [rows, cols], counts, others: Vec::new() }
     }
 
+    pub fn len(&self) -> usize {
+        self.counts.len()
+    }
+
     #[inline(always)]
     pub fn push_count(&mut self, [row, col]: [u32; 2], count: u32) {
         self.positions[0].push(row);
