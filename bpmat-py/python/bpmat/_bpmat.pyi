@@ -11,6 +11,7 @@ __all__ = [
     "Batches",
     "ConflictError",
     "Dataset",
+    "Destination",
     "Directory",
     "FormatError",
     "Job",
