@@ -77,7 +77,11 @@ fn interleave<const SIZE: usize>(planes: &[u8], out: &mut [u8]) {
     let count = values.len();
     let planes: [&[u8]; SIZE] = std::array::from_fn(|byte| &planes[byte * count..][..count]);
     for i in 0..count {
-        values[i] = planes.map(|plane| plane[i]);
+                // Not `map`, which is vectorised only where the compiler happens to inline it.
+        for byte in 0..SIZE {
+            values[i][byte] = planes[byte][i];
+        }
+
     }
 }
 
