@@ -14,20 +14,11 @@ import numpy as np
 import tiledb
 
 import bpmat.arrays
-from harness import median_time, peak_anonymous_memory, print_table, ratio, seconds
+from harness import clear, median_time, peak_anonymous_memory, print_table, ratio, seconds, size
 
 #: Seconds for each kind of work, and bytes on disk.
 Figures = dict[str, float]
 SIDE = 10**6
-
-
-def clear(path: Path) -> None:
-    shutil.rmtree(path, ignore_errors=True)
-    os.sync()
-
-
-def size(path: Path) -> int:
-    return sum(file.stat().st_size for file in path.rglob("*") if file.is_file())
 
 
 def shuffled_zstd(library: Any) -> Any:

@@ -19,7 +19,7 @@ import bpmat
 import inputs
 import reading
 import writing
-from harness import median_time, peak_anonymous_memory, print_table, ratio, seconds
+from harness import clear, median_time, peak_anonymous_memory, print_table, ratio, seconds
 from inputs import Inputs, assert_same
 
 COLUMNS = ["Work", "bpmat", "Peer", "Its time", "Ratio"]
@@ -28,12 +28,6 @@ COLUMNS = ["Work", "bpmat", "Peer", "Its time", "Ratio"]
 def row(work: str, ours: float, peers: dict[str, float]) -> list[str]:
     peer = min(peers, key=peers.__getitem__)
     return [work, seconds(ours), peer, seconds(peers[peer]), ratio(ours, peers[peer])]
-
-
-def clear(path: Path) -> None:
-    shutil.rmtree(path, ignore_errors=True)
-    path.unlink(missing_ok=True)
-    os.sync()
 
 
 def convert(data: Inputs, threads: int, work: Path) -> Iterator[list[str]]:

@@ -19,8 +19,8 @@ import zarr
 
 import bpmat
 import inputs
-from datasets import COLUMNS, clear, row
-from harness import median_time, peak_anonymous_memory, print_table
+from datasets import COLUMNS, row
+from harness import clear, median_time, peak_anonymous_memory, print_table
 from inputs import assert_same
 
 Work = Callable[[Path], object]

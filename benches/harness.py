@@ -1,6 +1,7 @@
 """Timing, memory and tables."""
 
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -31,6 +32,17 @@ def median_time(
         check(len(times) - 1, result)
         del result
     return statistics.median(times[1:])
+
+
+def clear(path: Path) -> None:
+    """Removes a file or directory, and leaves the disk idle."""
+    shutil.rmtree(path, ignore_errors=True)
+    path.unlink(missing_ok=True)
+    os.sync()
+
+
+def size(path: Path) -> int:
+    return sum(file.stat().st_size for file in [path, *path.rglob("*")] if file.is_file())
 
 
 def evict(path: Path) -> None:

@@ -74,13 +74,13 @@ def test_where_agrees_with_pandas(data, condition):
     ("condition", "message"),
     [
         ("plate == 'a'", "there is no obs/plate"),
-        ("kind == a", "text in quotes, but found a"),
+        ("kind == a", "there is no obs/a"),
         ("kind = 'a'", "equality is =="),
         ("kind == 3", "can't be compared with 3"),
         ("kind == 'a", "is not closed"),
         ("(bool", "expected ), but found its end"),
         ("(" * 5000, "nests too deeply"),
-        ("__import__('os')", "there is no obs/__import__"),
+        ("__import__('os')", 'there is no function "__import__"'),
     ],
     ids=range(8),
 )

@@ -4,6 +4,7 @@ mod args;
 mod array_info;
 mod commands;
 mod dataset_info;
+mod expression_info;
 mod info;
 mod monitor;
 mod selection;

@@ -9,7 +9,8 @@ use std::path::PathBuf;
 use bpmat::array::{self, Transaction};
 
 use pyo3::prelude::*;
-use values::{CellsParts, SchemaParts, SpanParts, Value};
+use values::{CellsParts, QueryParts, SchemaParts, SpanParts};
+pub use values::{CodecParts, Value, codec};
 
 use crate::column::{ColumnParts, column};
 use crate::error::{detached, to_python};
@@ -87,23 +88,21 @@ impl Array {
     fn read<'py>(
         &self,
         py: Python<'py>,
-        spans: Vec<Vec<SpanParts>>,
-        fields: Vec<String>,
+        query: QueryParts,
         job: &Job,
     ) -> PyResult<CellsParts<'py>> {
-        let query = values::query(spans, fields);
+        let query = values::query(query);
         values::from_cells(py, job.run(py, |job| self.0.read(&query, job))?)
     }
 
     fn batches(
         &self,
         py: Python,
-        spans: Vec<Vec<SpanParts>>,
-        fields: Vec<String>,
+        query: QueryParts,
         cells: usize,
         job: &Job,
     ) -> PyResult<Batches> {
-        let query = values::query(spans, fields);
+        let query = values::query(query);
         job.run(py, |job| self.0.batches(&query, cells, job)).map(Batches)
     }
 

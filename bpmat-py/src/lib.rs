@@ -10,6 +10,7 @@ mod error;
 mod job;
 mod loader;
 mod matrix;
+mod nd;
 mod part;
 mod snapshot;
 
@@ -31,7 +32,8 @@ mod _bpmat {
         job::Job,
         loader::{Loader, Stream},
         matrix::Matrix,
-        part::Part,
+        nd::{Expr, NdArray},
+ part::Part,
         snapshot::Snapshot,
     };
 

@@ -24,8 +24,10 @@
 //! # Ok::<(), bpmat::Error>(())
 //! ```
 
+mod boxes;
 mod consolidate;
 mod dense;
+mod filter;
 mod grid;
 mod index;
 
@@ -38,6 +40,7 @@ mod sparse;
 #[cfg(test)]
 mod tests;
 mod tile;
+mod window;
 mod write;
 
 use std::collections::BTreeMap;
@@ -47,6 +50,8 @@ use std::time::Duration;
 
 use index::Indexed;
 
+pub(crate) use boxes::{Area, BoxWriter};
+pub(crate) use query::Meter;
 pub use query::{Cells, Query, Span, Touched};
 pub use read::Batches;
 pub use schema::{Attr, Dim, Schema};

@@ -48,6 +48,11 @@ impl Column {
         Ok(Self { kind: kind.clone(), len, values, heap: Arc::default(), validity })
     }
 
+        /// The bits of numbers that take a word each.
+    pub(crate) fn from_words(dtype: DType, words: Vec<u64>) -> Self {
+        Self { kind: dtype.into(), ..words.into() }
+    }
+
     pub(crate) fn from_keys(kind: &Kind, keys: impl ExactSizeIterator<Item = Key>) -> Result<Self> {
         let Some(dtype) = kind.dtype() else {
             let strings = keys.map(|key| key.bytes().to_vec());
@@ -139,6 +144,11 @@ impl Column {
             Values::Borrowed(buffer) => buffer.bytes(),
         };
         &all[..self.len * width(&self.kind)]
+    }
+
+        /// Those of some numbers.
+    pub(crate) fn bytes_of(&self, range: Range<usize>) -> &[u8] {
+        &self.bytes()[range.start * width(&self.kind)..range.end * width(&self.kind)]
     }
 
     pub(crate) fn decoded_bytes(&self) -> u64 {

@@ -54,6 +54,14 @@ pub enum Error {
     #[error("{0}")]
     Invalid(String),
 
+    /// A function does not take values of some type.
+    #[error("{0}")]
+    Type(String),
+
+    /// A number is past the range of the type that it has to take.
+    #[error("{0}")]
+    Overflow(String),
+
     /// The result does not fit in memory.
     #[error("cannot allocate {bytes} bytes")]
     OutOfMemory { bytes: u128 },
@@ -67,6 +75,17 @@ impl Error {
     /// The usual reasons of [`Error::Exists`].
     pub(crate) const IS_INPUT: &str = "it is one of the inputs, so it is never overwritten";
     pub(crate) const NEEDS_OVERWRITE: &str = "to replace it, pass overwrite=True or --overwrite";
+
+    /// An error of the same kind with another message, if it is only a message.
+    pub(crate) fn reworded(&self, word: impl FnOnce(&str) -> String) -> Option<Self> {
+        Some(match self {
+            Self::Invalid(cause) => Self::Invalid(word(cause)),
+            Self::Name(cause) => Self::Name(word(cause)),
+            Self::Type(cause) => Self::Type(word(cause)),
+            Self::Overflow(cause) => Self::Overflow(word(cause)),
+            _ => return None,
+        })
+    }
 
     pub(crate) fn format(path: impl Into<PathBuf>, cause: impl Display) -> Self {
         Self::Format { path: path.into(), cause: cause.to_string() }

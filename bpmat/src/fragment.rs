@@ -6,6 +6,7 @@
 mod file;
 mod log;
 mod manifest;
+mod place;
 mod vacuum;
 
 use std::path::Path;
@@ -104,7 +105,7 @@ impl Snapshot {
         }
     }
 
-    /// What the store holds: `array` or `dataset`.
+    /// What the store holds: `array`, `dataset` or `expression`.
     pub fn kind(&self) -> &str {
         &self.content().kind
     }

@@ -21,8 +21,8 @@
 //! # Ok::<(), bpmat::Error>(())
 //! ```
 //!
-//! Matrices with their annotations are in [`dataset`], shuffled batches of them in [`loader`], and
-//! dense and sparse arrays of any rank in [`mod@array`].
+//! Matrices with their annotations are in [`dataset`], shuffled batches of them in [`loader`],
+//! dense and sparse arrays of any rank in [`mod@array`], and lazy expressions over those in [`nd`].
 //!
 //! Two default features add [`formats`]. `hdf5` is for h5ad, 10x and loom files: it builds libhdf5
 //! from source and links it statically, which needs cmake. `zarr` is for Zarr stores.
@@ -42,12 +42,15 @@ mod column;
 pub mod dataset;
 mod dtype;
 mod error;
+mod expr;
 pub mod formats;
 pub mod fragment;
 pub mod loader;
 mod matrix;
+pub mod nd;
 mod runtime;
 mod storage;
+mod stride;
 #[cfg(test)]
 mod testing;
 

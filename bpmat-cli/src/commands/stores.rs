@@ -6,6 +6,7 @@ use std::time::Duration;
 use bpmat::array::Array;
 use bpmat::dataset::StoredDataset;
 use bpmat::fragment::{Commit, DEFAULT_RETENTION, Snapshot, Vacuumed};
+use bpmat::nd::Expr;
 use bpmat::{Job, Result};
 use bytesize::ByteSize;
 use serde_json::{Value, json};
@@ -13,12 +14,14 @@ use serde_json::{Value, json};
 pub enum Store {
     Array(Array),
     Dataset(StoredDataset),
+ Expression(Expr),
 }
 
 pub fn open(path: &Path) -> Result<Store> {
     match Snapshot::newest(path)?.kind() {
         "array" => Array::open(path).map(Store::Array),
-        _ => StoredDataset::open(path).map(Store::Dataset),
+        "expression" => Expr::open(path).map(Store::Expression),
+ _ => StoredDataset::open(path).map(Store::Dataset),
     }
 }
 
@@ -34,7 +37,8 @@ pub fn consolidate(path: &Path, job: &Job) -> Result<String> {
             array.consolidate(job)?;
             (before, array.fragments().len(), array.version())
         }
-        Store::Dataset(mut stored) => {
+        Store::Expression(_) => return Ok(format!("{}: an expression has nothing to consolidate", path.display())),
+ Store::Dataset(mut stored) => {
             let before = stored.fragments().len();
             stored.consolidate(job)?;
             (before, stored.fragments().len(), stored.version())

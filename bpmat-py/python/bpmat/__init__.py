@@ -15,6 +15,7 @@ __all__ = [
     "arrays",
     "concat",
     "convert",
+    "nd",
     "open",
 ]
 __version__ = VERSION
@@ -22,7 +23,7 @@ __version__ = VERSION
 # NumPy, SciPy and pandas take longer to import than most commands take to run, so they wait.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from bpmat import arrays
+    from bpmat import arrays, nd
     from bpmat._dataset.dataset import Dataset
     from bpmat._dataset.functions import concat, convert, open
     from bpmat._dataset.matrix import DatasetMatrix
@@ -38,8 +39,8 @@ else:
     }
 
     def __getattr__(name: str) -> object:
-        if name == "arrays":
-            return import_module("bpmat.arrays")
+        if name in ("arrays", "nd"):
+            return import_module(f"bpmat.{name}")
         if name not in _HOMES:
             raise AttributeError(f"module 'bpmat' has no attribute {name!r}")
         globals()[name] = getattr(import_module(f"bpmat.{_HOMES[name]}"), name)

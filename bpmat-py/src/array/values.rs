@@ -71,12 +71,12 @@ pub fn from_metadata(py: Python, value: Metadata) -> PyResult<Bound<PyAny>> {
 }
 
 /// The compressor, its level and the shuffle.
-type CodecParts = (String, i32, usize);
+pub type CodecParts = (String, i32, usize);
 type DimParts = (String, String, Option<(Value, Value)>, Option<Value>, CodecParts);
 type AttrParts = (String, String, bool, Option<Value>, CodecParts);
 pub type SchemaParts = (Vec<DimParts>, Vec<AttrParts>, bool, bool, Option<usize>, String, String);
 
-fn codec((name, level, shuffle): CodecParts) -> PyResult<Codec> {
+pub fn codec((name, level, shuffle): CodecParts) -> PyResult<Codec> {
     let shuffle = [Shuffle::None, Shuffle::Byte, Shuffle::Bit][shuffle % 3];
     Ok(match &*name {
         "auto" => Codec::Auto,
@@ -148,10 +148,13 @@ pub fn span((low, high): SpanParts) -> Span {
     Span { low: low.map(|low| low.0), high: high.map(|high| high.0) }
 }
 
-pub fn query(spans: Vec<Vec<SpanParts>>, fields: Vec<String>) -> Query {
+/// The spans, the fields and the condition.
+pub type QueryParts = (Vec<Vec<SpanParts>>, Vec<String>, Option<String>);
+
+pub fn query((spans, fields, condition): QueryParts) -> Query {
     Query {
         spans: spans.into_iter().map(|spans| spans.into_iter().map(span).collect()).collect(),
-        fields: Some(fields),
+        fields: Some(fields), condition,
     }
 }
 

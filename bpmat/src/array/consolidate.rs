@@ -52,7 +52,7 @@ impl Array {
     }
 
     fn rewrite(&self, fragments: &[Indexed], job: &Job) -> Result<Option<Fragment>> {
-        let (schema, mut writer) = (&self.schema, IndexWriter::new(&self.snapshot)?);
+        let (schema, mut writer) = (&self.schema, IndexWriter::new(&**self.snapshot.store())?);
         let region = Region::new(Query::default().intervals(schema)?);
         let hits = self.find(fragments, &region, job)?;
         if !schema.sparse {

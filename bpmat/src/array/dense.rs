@@ -2,15 +2,15 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
 
 use super::grid::{self, Origin, Segment, Target};
 use super::index::{Hit, IndexWriter, cells_in};
 use super::query::{Meter, Touched};
 use super::schema::{Attr, Dim, Schema, nesting};
-use super::tile::{Encoder, decode_column};
+use super::tile::{Encoded, Encoder, decode_column};
 use crate::column::Column;
-use crate::column::kind::{Interval, Key, Rect, enclose};
+use crate::column::kind::{Interval, Key, Rect, Scalar, enclose};
 use crate::runtime::lock;
 use crate::{Error, Job, Order, Result};
 
@@ -18,7 +18,7 @@ use crate::{Error, Job, Order, Result};
 const GRAIN: usize = 1 << 18;
 
 /// The ordinal at which a dimension's tiles start, and their length.
-fn tiling(dim: &Dim) -> (u64, u64) {
+pub(super) fn tiling(dim: &Dim) -> (u64, u64) {
     (dim.bounds().unwrap_or_default().0, dim.extent().unwrap_or(1))
 }
 
@@ -98,48 +98,52 @@ pub(super) fn write(
     writer: &mut IndexWriter,
     job: &Job,
 ) -> Result<()> {
-    let strides = grid::strides(&grid::shape(rect), Order::RowMajor);
-    let cuts: Vec<_> = schema
-        .dims
-        .iter()
-        .zip(grid::whole(rect))
-        .map(|(dim, whole)| by_tile(dim, &whole))
-        .collect();
-    let tiles = grid::product(cuts.iter().map(Vec::len).collect(), schema.tile_order);
-    writer.extend(
-        job,
-        columns[0].len as u64,
-        grid::grouped(tiles, tiles_in(GRAIN, schema)),
-        |tiles| {
-            let mut encoder = Encoder::new(schema);
-            let encode = |tile: Vec<usize>| {
-                let parts = cuts.iter().zip(tile).map(|(cuts, i)| cuts[i].1[0]);
-                let part: Rect = parts
-                    .map(|part| (Key::Ordinal(part.start), Key::Ordinal(part.last())))
-                    .collect();
-                let (shape, segments) = (grid::shape(&part), grid::whole(&part));
-                let tile_strides = grid::strides(&shape, schema.cell_order);
-                let cut = |column: &Column| {
-                    let mut cut =
-                        Column::unset(&column.kind, column.validity.is_some(), count(&shape)?)?;
-                    let origin = Origin { column, rect: Some(rect), strides: &strides };
-                    // SAFETY: no other thread has this target.
-                    unsafe { Target::new(&mut cut, &tile_strides).copy(&origin, &segments) };
-                    cut.heap = column.heap.clone();
-                    Ok(cut)
-                };
-                Ok(encoder
-                    .encode(Some(part), &columns.iter().map(cut).collect::<Result<Vec<_>>>()?))
-            };
-            tiles.into_iter().map(encode).collect()
-        },
-    )
+    let tasks = grid::grouped(parts(schema, rect), tiles_in(GRAIN, schema));
+    writer.extend(job, columns[0].len as u64, tasks, |parts| {
+        let mut encoder = Encoder::new(schema);
+        parts.into_iter().map(|part| encode_part(schema, rect, columns, part, &mut encoder)).collect()
+    })
+}
+
+/// `rect`, cut at the edges of space tiles.
+pub(super) fn parts(schema: &Schema, rect: &Rect) -> impl Iterator<Item = Rect> + use<> {
+    let wholes = schema.dims.iter().zip(grid::whole(rect));
+    let cuts: Vec<_> = wholes.map(|(dim, whole)| by_tile(dim, &whole)).collect();
+    grid::product(cuts.iter().map(Vec::len).collect(), schema.tile_order).map(move |tile| {
+        let parts = cuts.iter().zip(tile).map(|(cuts, i)| cuts[i].1[0]);
+        parts.map(|part| (Key::Ordinal(part.start), Key::Ordinal(part.last()))).collect()
+    })
+}
+
+/// The tile for one of the [`parts`] of `rect`, whose cells are in row-major `columns`.
+pub(super) fn encode_part(
+    schema: &Schema,
+    rect: &Rect,
+    columns: &[Column],
+    part: Rect,
+    encoder: &mut Encoder,
+) -> Result<Encoded> {
+    if part == *rect && schema.cell_order == Order::RowMajor {
+        return Ok(encoder.encode(Some(part), columns));
+    }
+    let (shape, segments) = (grid::shape(&part), grid::whole(&part));
+    let strides = &grid::strides(&grid::shape(rect), Order::RowMajor);
+    let tile_strides = grid::strides(&shape, schema.cell_order);
+    let cut = |column: &Column| {
+        let mut cut = Column::unset(&column.kind, column.validity.is_some(), count(&shape)?)?;
+        let origin = Origin { column, rect: Some(rect), strides };
+        // SAFETY: no other thread has this target.
+        unsafe { Target::new(&mut cut, &tile_strides).copy(&origin, &segments) };
+        cut.heap = column.heap.clone();
+        Ok(cut)
+    };
+    Ok(encoder.encode(Some(part), &columns.iter().map(cut).collect::<Result<Vec<_>>>()?))
 }
 
 /// The stored tiles in each space tile, the oldest first.
-type Layers = HashMap<Vec<u64>, Vec<Hit>>;
+pub(super) type Layers = HashMap<Vec<u64>, Vec<Hit>>;
 
-fn layers(schema: &Schema, hits: Vec<Hit>) -> Layers {
+pub(super) fn layers(schema: &Schema, hits: Vec<Hit>) -> Layers {
     let mut layers = Layers::new();
     hits.into_iter()
         .for_each(|hit| layers.entry(space_tile(schema, &hit.tile.rect)).or_default().push(hit));
@@ -168,8 +172,7 @@ pub(super) fn read(
     // The fill value's view points at the start of the heap.
     let heaps: Vec<_> = fills.iter().map(|fill| Mutex::new(fill.heap.to_vec())).collect();
     let targets: Vec<_> = columns.iter_mut().map(|column| Target::new(column, &strides)).collect();
-    let (meter, tiles_read, everywhere) =
-        (Meter::default(), AtomicUsize::new(0), vec![0; shape.len()]);
+    let (meter, everywhere) = (Meter::default(), vec![0; shape.len()]);
 
     let cuts: Vec<_> =
         schema.dims.iter().zip(segments).map(|(dim, segments)| by_tile(dim, segments)).collect();
@@ -193,8 +196,7 @@ pub(super) fn read(
         }
         for Hit { file, tile, .. } in &layers[bottom.unwrap_or(0)..] {
             let extents: Vec<_> = attrs.iter().map(|&attr| tile.blocks[attr].extent).collect();
-            meter.add(&extents);
-            tiles_read.fetch_add(1, Relaxed);
+            meter.add(1, &extents);
             let strides = &grid::strides(&grid::shape(&tile.rect), schema.cell_order);
             for (i, block) in file.read(&extents)?.iter().enumerate() {
                 let field = schema.field(shape.len() + attrs[i]);
@@ -219,11 +221,15 @@ pub(super) fn read(
         .iter_mut()
         .zip(heaps)
         .for_each(|(column, heap)| column.heap = std::mem::take(&mut *lock(&heap)).into());
-    Ok((columns, meter.total(tiles_read.into_inner())))
+    Ok((columns, meter.total()))
 }
 
-fn fill(attr: &Attr) -> Result<Column> {
+pub(super) fn fill(attr: &Attr) -> Result<Column> {
     let mut fill = Column::from_keys(&attr.kind, attr.fill_key().into_iter())?;
+        // Keys have one zero.
+    if let Some(Scalar::Float(zero @ 0.0)) = attr.fill {
+        fill = Column::from(vec![zero]).conform(&attr.name, &attr.kind, false).unwrap_or(fill);
+    }
     fill.validity = attr.nullable.then(|| vec![attr.fill.is_some().into()]);
     Ok(fill)
 }

@@ -3,6 +3,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use arc_swap::ArcSwapOption;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -12,9 +13,12 @@ use super::tile::{self, Encoded, Tile};
 use crate::column::kind::{Rect, enclose};
 use crate::fragment::{self, Extent, Fragment, FragmentReader, FragmentWriter, Sealed, Snapshot};
 use crate::runtime::{Turnstile, cached};
+use crate::storage::Store;
 use crate::{Job, Result};
 
 const PAGE: usize = 64;
+/// The most pages of a fragment that stay in memory.
+const KEPT_PAGES: usize = 256;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Summary {
@@ -31,8 +35,8 @@ pub(super) struct IndexWriter<'a> {
 }
 
 impl<'a> IndexWriter<'a> {
-    pub fn new(snapshot: &'a Snapshot) -> Result<Self> {
-        Ok(Self { file: snapshot.write()?, page: Vec::new(), pages: Vec::new(), cells: 0 })
+    pub fn new(store: &'a dyn Store) -> Result<Self> {
+        Ok(Self { file: FragmentWriter::create(store)?, page: Vec::new(), pages: Vec::new(), cells: 0 })
     }
 
     /// Has threads `encode` the tasks, and adds their tiles in order.
@@ -79,7 +83,7 @@ impl<'a> IndexWriter<'a> {
     }
 }
 
-/// A fragment of an array. Its file and pages are opened when first needed, and kept.
+/// A fragment of an array. Its file and pages are opened when first needed.
 pub(super) struct Indexed {
     pub fragment: Fragment,
     pub summary: Summary,
@@ -88,10 +92,41 @@ pub(super) struct Indexed {
 
 struct Opened {
     file: Arc<FragmentReader>,
-    pages: Vec<(Rect, Extent, OnceLock<Page>)>,
+    pages: Vec<(Rect, Extent)>,
+    /// Around each `PAGE` pages.
+    chapters: Vec<Rect>,
+    /// Each page has one place here, which it takes from any other.
+    kept: Vec<ArcSwapOption<Page>>,
 }
 
-type Page = Vec<Arc<Tile>>;
+struct Page {
+    number: usize,
+    tiles: Vec<Arc<Tile>>,
+}
+
+impl Opened {
+    fn new(file: FragmentReader, root: Extent) -> Result<Self> {
+        let pages: Vec<(Rect, Extent)> = read(&file, root)?;
+        let around = |pages: &[(Rect, _)]| enclose(pages.iter().map(|(rect, _)| rect));
+        let chapters = pages.chunks(PAGE).filter_map(around).collect();
+        let kept = pages.iter().take(KEPT_PAGES).map(|_| ArcSwapOption::empty()).collect();
+        Ok(Self { file: file.into(), pages, chapters, kept })
+    }
+
+    fn page(&self, number: usize, schema: &Schema) -> Result<Arc<Page>> {
+        let place = &self.kept[number % KEPT_PAGES];
+        if let Some(page) = place.load_full().filter(|page| page.number == number) {
+            return Ok(page);
+        }
+        let tiles: Vec<Tile> = read(&self.file, self.pages[number].1)?;
+        if !tiles.iter().all(|tile| fits(tile, schema)) {
+            return Err(tile::malformed(&self.file));
+        }
+        let page = Arc::new(Page { number, tiles: tiles.into_iter().map(Arc::new).collect() });
+        place.store(Some(page.clone()));
+        Ok(page)
+    }
+}
 
 /// A tile that a query needs.
 #[derive(Clone)]
@@ -127,23 +162,14 @@ impl Indexed {
         schema: &Schema,
         region: &Region,
     ) -> Result<Vec<Hit>> {
-        let Opened { file, pages } = cached(&self.opened, || {
-            let file = snapshot.read(&self.fragment)?;
-            let pages = read::<Vec<(Rect, Extent)>>(&file, self.fragment.root)?.into_iter();
-            Ok(Opened {
-                file: file.into(),
-                pages: pages.map(|(rect, at)| (rect, at, OnceLock::new())).collect(),
-            })
-        })?;
+        let open = || Opened::new(snapshot.read(&self.fragment)?, self.fragment.root);
+        let opened @ Opened { file, pages, chapters, .. } = cached(&self.opened, open)?;
+        let near = (0..).zip(chapters).filter(|(_, rect)| region.meets(rect));
+        let near = near.flat_map(|(chapter, _)| chapter * PAGE..pages.len().min((chapter + 1) * PAGE));
         let mut hits = Vec::new();
-        for (_, extent, page) in pages.iter().filter(|(rect, ..)| region.meets(rect)) {
-            let tiles = cached(page, || match read::<Vec<Tile>>(file, *extent)? {
-                tiles if tiles.iter().all(|tile| fits(tile, schema)) => {
-                    Ok(tiles.into_iter().map(Arc::new).collect())
-                }
-                _ => Err(tile::malformed(file)),
-            })?;
-            let tiles = tiles.iter().filter(|tile| region.meets(&tile.rect));
+        for number in near.filter(|&number| region.meets(&pages[number].0)) {
+            let page = opened.page(number, schema)?;
+            let tiles = page.tiles.iter().filter(|tile| region.meets(&tile.rect));
             hits.extend(tiles.map(|tile| Hit {
                 file: file.clone(),
                 tile: tile.clone(),

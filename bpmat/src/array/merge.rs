@@ -92,6 +92,7 @@ impl Merge {
         });
         let hits: Vec<_> = self.pending.drain(..count.count()).collect();
         let meter = Meter::default();
+        meter.add(hits.len(), &[]);
         let per_task = (hits.len() / (4 * job.threads())).clamp(2, 64);
         let pieces =
             job.map("reading", hits.len() as u64, hits.chunks(per_task).map(Ok), |hits| {
@@ -114,7 +115,7 @@ impl Merge {
             true => columns[at].clone(),
             false => std::mem::replace(&mut columns[at], Vec::<u8>::new().into()),
         };
-        Ok((self.wanted.iter().enumerate().map(take).collect(), len, meter.total(hits.len())))
+        Ok((self.wanted.iter().enumerate().map(take).collect(), len, meter.total()))
     }
 
     fn fields(&self) -> impl Iterator<Item = Field<'_>> {
@@ -126,7 +127,7 @@ impl Merge {
         let Hit { file, tile, .. } = hit;
         let decode = |field: usize| {
             let extent = [tile.blocks[field].extent];
-            meter.add(&extent);
+            meter.add(0, &extent);
             decode_column(file, &file.read(&extent)?[0], self.schema.field(field), tile.cells)
         };
         let (mut decoded, mut is_wanted) = (Vec::new(), Vec::new());
@@ -213,7 +214,7 @@ impl Merge {
             Piece::Whole(Hit { file, tile, .. }) => {
                 let extents: Vec<_> =
                     self.fields.iter().map(|&field| tile.blocks[field].extent).collect();
-                meter.add(&extents);
+                meter.add(0, &extents);
                 for ((block, field), (room, heap)) in
                     file.read(&extents)?.iter().zip(self.fields()).zip(rooms)
                 {

@@ -77,17 +77,25 @@ pub struct Query {
     pub spans: Vec<Vec<Span>>,
     /// The dimensions and attributes wanted, by name.
     pub fields: Option<Vec<String>>,
+    /// What a cell's fields must meet, written as an [expression](crate::nd::Expr::parse). A sparse
+    /// array's other cells are left out, and a dense array's read as their fill values.
+    pub condition: Option<String>,
 }
 
 impl Query {
     /// The box with one span for each of the first dimensions.
     pub fn new(spans: impl IntoIterator<Item = impl Into<Span>>) -> Self {
-        Self { spans: spans.into_iter().map(|span| vec![span.into()]).collect(), fields: None }
+        Self { spans: spans.into_iter().map(|span| vec![span.into()]).collect(), ..Self::default() }
     }
 
     /// This query for only the named dimensions and attributes.
     pub fn with_fields(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { fields: Some(names.into_iter().map(Into::into).collect()), ..self }
+    }
+
+        /// This query for only the cells that meet a condition.
+    pub fn with_condition(self, condition: &str) -> Self {
+        Self { condition: Some(condition.into()), ..self }
     }
 
     /// The intervals of each dimension, as given.
@@ -113,14 +121,14 @@ impl Query {
                 ..schema.fields().count())
                 .collect());
         };
-        let missing = |name| Error::Name(format!("there is no dimension or attribute {name:?}"));
-        names
-            .iter()
-            .map(|name| {
-                schema.fields().position(|field| field.name == name).ok_or_else(|| missing(name))
-            })
-            .collect()
+        names.iter().map(|name| position(schema, name)).collect()
     }
+}
+
+/// That of a field in [`Schema::fields`].
+pub(super) fn position(schema: &Schema, name: &str) -> Result<usize> {
+    let missing = || Error::Name(format!("there is no dimension or attribute {name:?}"));
+    schema.fields().position(|field| field.name == name).ok_or_else(missing)
 }
 
 /// For each dimension, sorted intervals that don't overlap.
@@ -192,15 +200,19 @@ pub struct Touched {
 }
 
 #[derive(Default)]
-pub(super) struct Meter(AtomicU64);
+pub(crate) struct Meter {
+    tiles: AtomicU64,
+    bytes: AtomicU64,
+}
 
 impl Meter {
-    pub fn add(&self, extents: &[Extent]) {
-        self.0.fetch_add(extents.iter().map(|extent| extent.bytes).sum(), Relaxed);
+    pub fn add(&self, tiles: usize, extents: &[Extent]) {
+        self.tiles.fetch_add(tiles as u64, Relaxed);
+        self.bytes.fetch_add(extents.iter().map(|extent| extent.bytes).sum(), Relaxed);
     }
 
-    pub fn total(self, tiles: usize) -> Touched {
-        Touched { tiles: tiles as u64, bytes: self.0.into_inner() }
+    pub fn total(&self) -> Touched {
+        Touched { tiles: self.tiles.load(Relaxed), bytes: self.bytes.load(Relaxed) }
     }
 }
 

@@ -1,17 +1,20 @@
 //! Reading, whole or in batches.
 
+use super::filter::Filter;
 use super::grid::Segment;
 use super::index::{Hit, Indexed};
 use super::merge::Merge;
 use super::query::{Cells, Query, Region};
 use super::{Array, dense};
 use crate::column::kind::Key;
-use crate::{Job, Order, Result};
+use crate::{Column, Job, Order, Result};
 
 /// The result of a query, a part at a time. See [`Array::batches`].
 pub struct Batches {
     array: Array,
+    /// Those that are wanted, and then any that only the filter needs.
     fields: Vec<usize>,
+    filter: Option<Filter>,
     limit: usize,
     rest: Option<Rest>,
 }
@@ -25,16 +28,41 @@ enum Rest {
 impl Array {
     /// Reads the cells of a query. Those of a sparse array come once each, in global order.
     pub fn read(&self, query: &Query, job: &Job) -> Result<Cells> {
-        self.batches(query, usize::MAX, job)?.step(job)
+        let mut batches = self.batches(query, usize::MAX, job)?;
+        let mut all = batches.step(job)?;
+        // Only a sparse array with a condition takes more than one step.
+        let mut parts: Vec<_> = all.columns.iter().map(|_| Vec::new()).collect();
+        while batches.rest.is_some() {
+            let Cells { shape, columns, touched } = batches.step(job)?;
+            all.shape[0] += shape[0];
+            all.touched.tiles += touched.tiles;
+            all.touched.bytes += touched.bytes;
+            for (parts, (_, column)) in parts.iter_mut().zip(columns) {
+                // A copy lets go of the strings of other cells.
+                parts.push(column.slice(0..column.len())?);
+            }
+        }
+        for ((_, first), rest) in all.columns.iter_mut().zip(parts).filter(|(_, rest)| !rest.is_empty()) {
+            let parts = std::iter::once(&*first).chain(&rest);
+            *first = Column::join(parts.map(|part| (part, 0..part.len())))?;
+        }
+        Ok(all)
     }
 
     /// Reads the cells of a query about `cells` at a time, so that the result need not fit in
     /// memory. A dense result comes as boxes, in row-major order.
     pub fn batches(&self, query: &Query, cells: usize, job: &Job) -> Result<Batches> {
-        let (intervals, fields) = (query.intervals(&self.schema)?, query.positions(&self.schema)?);
+        let (intervals, mut fields) = (query.intervals(&self.schema)?, query.positions(&self.schema)?);
+        let filter = query.condition.as_ref().map(|text| Filter::new(text, &self.schema, &mut fields));
+        let (filter, mut limit) = (filter.transpose()?, cells);
         let rest = if self.schema.sparse {
+            if filter.is_some() {
+                limit = limit.min(Filter::BATCH);
+                // Even a condition on no field has to have cells to count.
+                fields.extend(fields.is_empty().then_some(0));
+            }
             let region = Region::new(intervals);
-            let hits = self.find(&self.fragments, &region, job)?;
+            let hits = self.candidates(&region, filter.as_ref(), job)?;
             Rest::Sparse(Merge::new(self.schema.clone(), region, fields.clone(), hits, job)?)
         } else {
             Rest::Dense(
@@ -42,7 +70,15 @@ impl Array {
                 vec![0; intervals.len()],
             )
         };
-        Ok(Batches { array: self.clone(), fields, limit: cells, rest: Some(rest) })
+        Ok(Batches { array: self.clone(), fields, filter, limit, rest: Some(rest) })
+    }
+
+    fn candidates(&self, region: &Region, filter: Option<&Filter>, job: &Job) -> Result<Vec<Hit>> {
+        let hits = self.find(&self.fragments, region, job)?;
+        Ok(match filter {
+            Some(filter) => filter.prune(&self.schema, &self.fragments, hits),
+            None => hits,
+        })
     }
 
     /// The tiles of `fragments` that meet `region`, the oldest fragment's first.
@@ -83,7 +119,8 @@ impl Batches {
         let (shape, columns, touched) = match self.rest.take() {
             None => Default::default(),
             Some(Rest::Sparse(mut merge)) => {
-                let (columns, len, touched) = merge.next(self.limit, job)?;
+                let (mut columns, mut len, touched) = merge.next(self.limit, job)?;
+ if let Some(filter) = &self.filter { (columns, len) = filter.select(&columns, job)?; }
                 self.rest = (!merge.is_done()).then_some(Rest::Sparse(merge));
                 (vec![len], columns, touched)
             }
@@ -99,7 +136,7 @@ impl Batches {
                 );
                 let attrs: Vec<_> =
                     self.fields.iter().filter_map(|field| field.checked_sub(shape.len())).collect();
-                let hits = self.array.find(&self.array.fragments, &region, job)?;
+                let hits = self.array.candidates(&region, self.filter.as_ref(), job)?;
                 let (mut columns, touched) =
                     dense::read(schema, &segments, &attrs, Order::RowMajor, hits, job)?;
                 for (i, &dim) in
@@ -107,7 +144,8 @@ impl Batches {
                 {
                     columns.insert(i, dense::coordinates(schema, &segments, dim)?);
                 }
-                self.rest = next_start(&whole, start, &shape).map(|start| Rest::Dense(all, start));
+                if let Some(filter) = &self.filter { columns = filter.blank(schema, &self.fields, columns, job)?; }
+ self.rest = next_start(&whole, start, &shape).map(|start| Rest::Dense(all, start));
                 (shape, columns, touched)
             }
         };

@@ -6,7 +6,8 @@ use super::schema::{Field, Schema};
 use crate::codec::tile::Codec;
 use crate::column::Column;
 use crate::column::block::{self, encode_column};
-use crate::column::kind::{Interval, Key, Rect};
+use crate::column::kind::{Interval, Key, Kind, Rect};
+use crate::expr::Bounds;
 use crate::fragment::{Extent, FragmentReader, FragmentWriter, Sealed};
 
 use crate::{Error, Result};
@@ -36,6 +37,12 @@ struct Stats {
     range: Option<Interval>,
     nulls: u64,
     nans: u64,
+}
+
+impl Block {
+    pub fn bounds(&self, kind: &Kind) -> Bounds {
+        Bounds::new(self.stats.range.as_ref(), self.stats.nans > 0, kind)
+    }
 }
 
 /// A tile that is ready to be written.

@@ -37,7 +37,7 @@ impl Array {
             let is_same_array = content.schema == self.snapshot.content().schema;
             let changed = is_same_array.then(|| change(&mut content)).flatten().map(|()| content);
             changed.ok_or_else(|| {
-                self.snapshot.conflict("it has been replaced or consolidated since it was opened")
+                self.snapshot.conflict("it has been replaced, consolidated or written meanwhile")
             })
         });
         // After any other error the commit may have landed. If not, a vacuum takes the files.
@@ -66,7 +66,7 @@ impl Transaction<'_> {
             intervals.into_iter().map(|mut intervals| intervals.pop()).collect();
         let cells = rect.as_ref().map_or(Ok(0), |rect| dense::count(&grid::shape(rect)))?;
         let columns = self.conform(schema.dims.len(), columns, cells)?;
-        let mut writer = IndexWriter::new(&self.array.snapshot)?;
+        let mut writer = IndexWriter::new(&**self.array.snapshot.store())?;
         rect.map_or(Ok(()), |rect| dense::write(schema, &rect, &columns, &mut writer, job))?;
         self.fragments.extend(writer.finish()?);
         Ok(())
@@ -80,7 +80,7 @@ impl Transaction<'_> {
         }
         let cells = columns.first().map_or(0, Column::len);
         let columns = self.conform(0, columns, cells)?;
-        let mut writer = IndexWriter::new(&self.array.snapshot)?;
+        let mut writer = IndexWriter::new(&**self.array.snapshot.store())?;
         sparse::write(&self.array.schema, &columns, &mut writer, job)?;
         self.fragments.extend(writer.finish()?);
         Ok(())

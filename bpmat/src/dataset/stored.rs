@@ -23,7 +23,7 @@ use draft::Draft;
 pub(super) use files::Files;
 
 use super::{Dataset, Inputs, join};
-use crate::error::At;
+
 use crate::fragment::{self, Snapshot, Version};
 use crate::storage::{Staging, Store};
 use crate::{Error, Job, Result};
@@ -70,26 +70,13 @@ impl StoredDataset {
         origin.drain(
             ..origin.len().saturating_sub(if data.origin.is_some() { ORIGIN_NAMES } else { 1 }),
         );
-        let refuse =
-            |reason: &str| Err(Error::Exists { path: target.clone(), reason: reason.into() });
-
-        if fragment::is_store(&target) {
-            let store = fragment::open_local(&target)?;
-            return match Snapshot::open(store.clone(), &Version::Latest)?.content().kind == KIND {
-                false => refuse("it is not a dataset, so it is never overwritten"),
-                true if data.inputs().contains(&target) => refuse(Error::IS_INPUT),
-                true if overwrite => Self::create_in(store, data, origin, job),
-                true => refuse(Error::NEEDS_OVERWRITE),
-            };
-        }
-        if target.symlink_metadata().is_ok()
-            && !(target.is_dir() && target.read_dir().at(&target)?.next().is_none())
-        {
-            return refuse("it is not a dataset, so it is never overwritten");
-        }
-        Self::create_in(fragment::create_local(&staging.new_dir())?, data, origin, job)?;
-        staging.commit(false)?;
-        Self::open_at(target, &Version::Number(0))
+        let refusal = match overwrite {
+            _ if data.inputs().contains(&target) => Some(Error::IS_INPUT),
+            true => None,
+            false => Some(Error::NEEDS_OVERWRITE),
+        };
+        let create = |store| Ok(Self::create_in(store, data, origin, job)?.snapshot);
+        Self::new(Snapshot::place(staging, KIND, refusal, create)?, None)
     }
 
     fn create_in(

@@ -53,9 +53,7 @@ pub(super) fn name(id: Id) -> String {
 }
 
 impl Snapshot {
-    pub(crate) fn write(&self) -> Result<FragmentWriter<'_>> {
-        FragmentWriter::create(&*self.store)
-    }
+    
 
     pub(crate) fn read(&self, fragment: &Fragment) -> Result<FragmentReader> {
         fragment.open(&*self.store)

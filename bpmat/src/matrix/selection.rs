@@ -4,6 +4,7 @@ use std::ops::{Range, RangeFrom, RangeFull, RangeTo};
 use std::sync::Arc;
 
 use super::Names;
+use crate::stride::Stride;
 use crate::{Error, Result};
 
 /// Some of the rows, or some of the columns. Ranges and lists of positions convert into it.
@@ -186,7 +187,10 @@ impl Selection {
                     false => Err(out_of_range(saturate(start.max(end - 1)))),
                 };
             }
-            Self::Slice { start, stop, step } => return slice(start, stop, step, len as i64),
+            Self::Slice { start, stop, step } => match Stride::of_slice(start, stop, step, len)? {
+ stride if stride.step == 1 => return Ok(Picks::Range(stride.span())),
+ stride => (0..stride.len).map(|place| stride.at(place) as u32).collect(),
+},
             Self::Positions(positions) => {
                 let resolve = |position: i64| {
                     let resolved = if position < 0 { position + len as i64 } else { position };
@@ -210,24 +214,3 @@ impl Selection {
     }
 }
 
-fn slice(start: Option<i64>, stop: Option<i64>, step: i64, len: i64) -> Result<Picks> {
-    let (low, high) = if step > 0 { (0, len) } else { (-1, len - 1) };
-    let clip = |bound: i64| (if bound < 0 { bound + len } else { bound }).clamp(low, high);
-    let (start, stop, stride) = (start.map(clip), stop.map(clip), step.unsigned_abs() as usize);
-    let narrow = |position| position as u32;
-    Ok(match step {
-        0 => return Err(Error::Invalid("the step of a slice cannot be zero".into())),
-        1 => {
-            let (start, stop) = (start.unwrap_or(low), stop.unwrap_or(high));
-            Picks::Range(start.min(stop) as usize..stop as usize)
-        }
-        2.. => {
-            let positions = start.unwrap_or(low)..stop.unwrap_or(high);
-            Picks::list(positions.step_by(stride).map(narrow).collect())
-        }
-        ..0 => {
-            let positions = stop.unwrap_or(low) + 1..=start.unwrap_or(high);
-            Picks::list(positions.rev().step_by(stride).map(narrow).collect())
-        }
-    })
-}

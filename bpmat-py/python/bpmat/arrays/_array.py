@@ -98,12 +98,16 @@ class Array(Versioned):
         self,
         attrs: Sequence[str] | None = None,
         *,
+        cond: str | None = None,
         dims: Sequence[str] | bool | None = None,
         coords: bool | None = None,
         return_incomplete: bool = False,
         batch_size: int | None = None,
     ) -> Query:
         """Reads only some attributes, with or without coordinates.
+
+        With `cond`, such as "a > 5 and b in ['x', 'y']", a sparse array gives only the cells that
+        meet it, and a dense one has fill values in the others.
 
         With `batch_size`, or `return_incomplete` for a million, indexing gives an iterator over
         results of about that many cells.
@@ -112,7 +116,7 @@ class Array(Versioned):
             raise ValueError(f"batch_size cannot be {batch_size}")
         batch_size = batch_size or (1 << 20 if return_incomplete else None)
         dims = coords if dims is None else dims
-        return Query(self._array, self.schema, self._job(), attrs, dims, batch_size)
+        return Query(self._array, self.schema, self._job(), attrs, dims, batch_size, cond)
 
     def __getitem__(self, key: Any) -> Any:
         return self.query()[key]

@@ -43,6 +43,7 @@ class Query:
         attrs: Sequence[str] | None = None,
         dims: Sequence[str] | bool | None = None,
         batch_size: int | None = None,
+        cond: str | None = None,
     ) -> None:
         self._array, self._schema, self._job, self._batch_size = array, schema, job, batch_size
         self._attrs = list(schema.attrs if attrs is None else map(schema.attr, attrs))
@@ -51,7 +52,10 @@ class Query:
             self._dims = list(schema.domain) if dims else []
         elif dims is not None:
             self._dims = [schema.domain.dim(name) for name in dims]
-        self.stats = Stats(0, 0)
+        self._cond, self.stats = cond, Stats(0, 0)
+        if cond is not None:
+            # Reads no cells, so that a bad condition fails now.
+            array.read(([[]], [], cond), job)
 
     def __getitem__(self, key: Any) -> Any:
         """Slices as NumPy does. A dense array with one nameless attribute gives a bare array."""
@@ -123,8 +127,8 @@ class Query:
             return finish(found)
 
         if self._batch_size is None:
-            return wrap(*self._array.read(spans, names, self._job))
-        batches = self._array.batches(spans, names, self._batch_size, self._job)
+            return wrap(*self._array.read((spans, names, self._cond), self._job))
+        batches = self._array.batches((spans, names, self._cond), self._batch_size, self._job)
 
         def iterate() -> Iterator[Any]:
             while (cells := batches.next(self._job)) is not None:
