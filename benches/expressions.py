@@ -79,7 +79,30 @@ class Bench:
             for library in LIBRARIES
         )
         limit = in_ram and median_time(in_ram, check, budget=1)
-        return [title, self.kind, seconds(ours), seconds(theirs), ratio(ours, theirs), seconds(limit)]
+        return [
+            title,
+            self.kind,
+            seconds(ours),
+            seconds(theirs),
+            ratio(ours, theirs),
+            seconds(limit),
+        ]
+
+    def limit(self, count: int) -> list[str]:
+        """Blosc2 doesn't sync, and so doesn't wait for the disk."""
+        path, content = self.work / "plain", np.random.default_rng(0).bytes(count)
+
+        def write(_round: int) -> int:
+            with path.open("wb") as file:
+                written = file.write(content)
+                os.fsync(file.fileno())
+            return written
+
+        def check(_round: int, written: int) -> None:
+            assert written == size(path)
+
+        took = median_time(write, check, partial(clear, path), budget=1)
+        return ["The limit: write and sync its bytes", self.kind, seconds(took), "", "", ""]
 
     def large(self, shape: tuple[int, int]) -> Iterator[list[str]]:
         x, y = operands(self.kind, shape)
@@ -100,6 +123,7 @@ class Bench:
             None,
             lambda library: clear(self.path(library, "c")),
         )
+        yield self.limit(size(self.path(nd, "c")))
         self.weigh("An operand", "a")
         self.weigh("The polynomial", "c")
         yield self.row(

@@ -70,7 +70,13 @@ def test_missing_values_and_times():
     dims = [Dim("i", (0, 9), dtype="i4")]
     array = create(dims, [Attr("t", "M8[D]"), Attr("s", str, nullable=True)], sparse=True)
     array[[0, 1, 2]] = {"t": np.array([5, "NaT", 9], "M8[D]"), "s": [None, "it's", ""]}
-    cases = {"t < 7": [0], "t is None": [1], "s == None": [0], "s != ''": [0, 1], r"s > 'it\'r'": [1]}
+    cases = {
+        "t < 7": [0],
+        "t is None": [1],
+        "s == None": [0],
+        "s != ''": [0, 1],
+        r"s > 'it\'r'": [1],
+    }
     for condition, expected in cases.items():
         assert array.query(cond=condition)[:]["i"].tolist() == expected
 

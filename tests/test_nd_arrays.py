@@ -57,7 +57,13 @@ def test_filled_arrays_take_no_space():
     huge[5, 7] = 1
     assert huge.cbytes < 1000
     assert nd.open("huge")[4:6, 7].tolist() == [0, 1]
-    for value, dtype in [(-0.0, "f4"), (np.nan, "f2"), (2**64 - 1, "u8"), (True, None), (0.1, "f4")]:
+    for value, dtype in [
+        (-0.0, "f4"),
+        (np.nan, "f2"),
+        (2**64 - 1, "u8"),
+        (True, None),
+        (0.1, "f4"),
+    ]:
         assert nd.full((2, 3), value, dtype)[:].tobytes() == np.full((2, 3), value, dtype).tobytes()
     same(nd.ones(3, RECORD)[:], np.ones(3, RECORD))
 
@@ -140,7 +146,8 @@ def test_writers_keep_each_others_cells():
     nd.zeros(8, "i4", urlpath="a")
     first, second = nd.open("a", "a"), nd.open("a", "a")
     first[::2], second[1::2] = 1, 2
-    assert nd.open("a")[:].tolist() == [1, 2] * 4
+    first[first == 1] = 3
+    assert nd.open("a")[:].tolist() == [3, 2] * 4
     shared = nd.zeros((300, 50), "i4")
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda i: shared.__setitem__(i, i), range(300)))
@@ -176,7 +183,11 @@ def test_bad_input_changes_nothing():
     cases = [
         (FileExistsError, 'mode="w"', lambda: nd.ones(3, urlpath="a")),
         (ZeroDivisionError, None, lambda: nd.fromiter(failing(), 10**7, "i4", urlpath="b")),
-        (ZeroDivisionError, None, lambda: nd.fromiter(failing(), 10**7, "i4", urlpath="a", mode="w")),
+        (
+            ZeroDivisionError,
+            None,
+            lambda: nd.fromiter(failing(), 10**7, "i4", urlpath="a", mode="w"),
+        ),
         (ValueError, "too few", lambda: nd.fromiter(range(3), 4, "i4", urlpath="b")),
         (ValueError, "negative", lambda: (array ** nd.full(6, -1)).compute(urlpath="a", mode="w")),
         (ValueError, "don't broadcast", lambda: array.__setitem__(slice(2), [1, 2, 3])),

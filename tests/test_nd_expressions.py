@@ -36,7 +36,9 @@ def shapes(draw):
 def stored(draw, shape, dtypes=DTYPES):
     """NumPy's array and ours, in any tiles."""
     rng = np.random.default_rng(draw(st.integers(0, 99)))
-    values = np.asarray(rng.integers(-24, 24, shape) / 4).astype("i8" if rng.random() < 0.5 else "f8")
+    values = np.asarray(rng.integers(-24, 24, shape) / 4).astype(
+        "i8" if rng.random() < 0.5 else "f8"
+    )
     dtype = draw(st.sampled_from(dtypes))
     values = np.asarray((values if "f" in dtype else values.astype("i8")).astype(dtype))
     tile = [draw(st.integers(1 + side // 12, side + 1)) for side in shape]
@@ -217,8 +219,8 @@ def test_skipping_tiles_loses_no_match(data):
 @pytest.mark.parametrize(
     ("text", "kind", "message"),
     [
-        ("A > D", KeyError, "character 5 .* no field \"D\""),
-        ("A > sinn(B)", ValueError, "character 5 .* no function \"sinn\""),
+        ("A > D", KeyError, 'character 5 .* no field "D"'),
+        ("A > sinn(B)", ValueError, 'character 5 .* no function "sinn"'),
         ("A > sin(B, C)", ValueError, "character 5 .* takes 1, not 2"),
         ("A = 3", ValueError, "character 3 .* equality is =="),
         ("(A > 3", ValueError, r"character 7 .* expected \), but found its end"),
@@ -300,7 +302,10 @@ def test_computing_into_an_operand():
 
 
 def test_a_saved_expression_moves_with_its_operands(records):
-    a, table = nd.arange(12, shape=(3, 4), urlpath="one/data/a"), nd.asarray(records, urlpath="one/t")
+    a, table = (
+        nd.arange(12, shape=(3, 4), urlpath="one/data/a"),
+        nd.asarray(records, urlpath="one/t"),
+    )
     (np.float32(2) * a - a.mean(axis=0) + 1).save("one/saved/e")
     table["A < 3"].save("one/f")
     Path("one").rename("two")

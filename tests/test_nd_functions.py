@@ -12,7 +12,9 @@ from support import ROOT
 DTYPES = ["?", "u1", "u2", "u4", "u8", "i1", "i2", "i4", "i8", "f2", "f4", "f8"]
 UFUNCS = {getattr(np, name) for name in dir(nd) if isinstance(getattr(np, name, 0), np.ufunc)}
 UNARY, BINARY = (sorted((f for f in UFUNCS if f.nin == n), key=str) for n in (1, 2))
-EXACT = re.compile(r"add|sub|mul|div|rem|fm|max|min|sq|rec|f?abs|floor|ceil|trunc|rint|.*sign|.*tive")
+EXACT = re.compile(
+    r"add|sub|mul|div|rem|fm|max|min|sq|rec|f?abs|floor|ceil|trunc|rint|.*sign|.*tive"
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -88,7 +90,9 @@ def test_where_and_casts():
         np.testing.assert_array_equal(found, np.where(y, x, y), strict=True)
         # A float out of an integer's range has no defined result in NumPy.
         x = x[(x >= 0) & (x < 100)] if "f" in left and right[0] in "ui" else x
-        np.testing.assert_array_equal(nd.asarray(x).astype(right)[...], x.astype(right), strict=True)
+        np.testing.assert_array_equal(
+            nd.asarray(x).astype(right)[...], x.astype(right), strict=True
+        )
     assert nd.where(nd.ones(3, "?"), nd.ones(3, "f4"), 0.5).dtype == np.float32
 
 

@@ -41,11 +41,14 @@ pub fn run(command: Command, job: Job) -> Result<String> {
         Command::Hstack(inputs) => matrices::stack(inputs, Axis::Col, job),
         Command::Vstack(inputs) => matrices::stack(inputs, Axis::Row, job),
         Command::Transpose { paths, write } => matrices::transpose(&paths, write, job),
-        Command::Info { input, json } if input.is_whole_store() => match stores::open(&input.path)? {
- stores::Store::Array(array) => Ok(array_info::describe(&array, json)),
- stores::Store::Dataset(stored) => dataset_info::describe(&input.path, &stored, json, &job),
- stores::Store::Expression(expr) => expression_info::describe(&expr, json),
- },
+        Command::Info { input, json } if input.is_whole_store() => match stores::open(&input.path)?
+        {
+            stores::Store::Array(array) => Ok(array_info::describe(&array, json)),
+            stores::Store::Dataset(stored) => {
+                dataset_info::describe(&input.path, &stored, json, &job)
+            }
+            stores::Store::Expression(expr) => expression_info::describe(&expr, json),
+        },
         Command::Info { input, json } => info::describe(&input, json, &job),
         Command::Verify(input) if input.is_whole_store() => stores::verify(&input.path, &job),
         Command::Verify(input) => {

@@ -11,6 +11,8 @@ pub fn describe(expr: &Expr, json: bool) -> Result<String> {
         return Ok(format!("{description:#}"));
     }
     let mut lines = vec![("format", Some("expression".into())), ("expression", Some(text))];
-    lines.extend((0..).zip(operands).map(|(i, operand)| ("operand", Some(format!("o{i}: {operand}")))));
+    lines.extend(
+        (0..).zip(operands).map(|(i, operand)| ("operand", Some(format!("o{i}: {operand}")))),
+    );
     Ok(crate::info::table(lines))
 }

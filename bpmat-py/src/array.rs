@@ -95,13 +95,7 @@ impl Array {
         values::from_cells(py, job.run(py, |job| self.0.read(&query, job))?)
     }
 
-    fn batches(
-        &self,
-        py: Python,
-        query: QueryParts,
-        cells: usize,
-        job: &Job,
-    ) -> PyResult<Batches> {
+    fn batches(&self, py: Python, query: QueryParts, cells: usize, job: &Job) -> PyResult<Batches> {
         let query = values::query(query);
         job.run(py, |job| self.0.batches(&query, cells, job)).map(Batches)
     }

@@ -32,8 +32,8 @@ pub fn to_python(error: Error) -> PyErr {
         }
         Error::Name(_) => PyKeyError::new_err(message),
         Error::Type(_) => PyTypeError::new_err(message),
-Error::Overflow(_) => PyOverflowError::new_err(message),
-Error::OutOfMemory { .. } => PyMemoryError::new_err(message),
+        Error::Overflow(_) => PyOverflowError::new_err(message),
+        Error::OutOfMemory { .. } => PyMemoryError::new_err(message),
         Error::Interrupted => PyKeyboardInterrupt::new_err(()),
         _ => PyValueError::new_err(message),
     }

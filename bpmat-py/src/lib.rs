@@ -33,7 +33,7 @@ mod _bpmat {
         loader::{Loader, Stream},
         matrix::Matrix,
         nd::{Expr, NdArray},
- part::Part,
+        part::Part,
         snapshot::Snapshot,
     };
 

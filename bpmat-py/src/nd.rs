@@ -71,7 +71,9 @@ impl NdArray {
                     let arrays = read.bind(py).call1((ends,))?.try_iter()?;
                     arrays.map(|array| Ok(buffer(&array?)?.into())).collect::<PyResult<_>>()
                 });
-                columns.map_err(|error| raised = Some(error)).map_err(|()| bpmat::Error::Interrupted)
+                columns
+                    .map_err(|error| raised = Some(error))
+                    .map_err(|()| bpmat::Error::Interrupted)
             })
         });
         raised.map_or(made.map(Self), Err)
@@ -104,6 +106,17 @@ impl NdArray {
     fn assign(&self, py: Python, key: Key, values: &Expr, job: &Job) -> PyResult<Self> {
         let (mut array, indices) = (self.0.clone(), indices(key)?);
         job.run(py, |job| array.assign(&indices, &values.0, job)).map(|()| Self(array))
+    }
+
+    fn assign_where(
+        &self,
+        py: Python,
+        condition: &Expr,
+        value: &Expr,
+        job: &Job,
+    ) -> PyResult<Self> {
+        let mut array = self.0.clone();
+        job.run(py, |job| array.assign_where(&condition.0, &value.0, job)).map(|()| Self(array))
     }
 
     fn consolidate(&self, py: Python, job: &Job) -> PyResult<Self> {
@@ -222,7 +235,7 @@ impl Expr {
         job: &Job,
     ) -> PyResult<Self> {
         let (name, ddof) = how;
-let how = match parse(&name)? {
+        let how = match parse(&name)? {
             Reduction::Var { .. } => Reduction::Var { ddof },
             Reduction::Std { .. } => Reduction::Std { ddof },
             how => how,

@@ -3,6 +3,7 @@
 pub(crate) mod block;
 mod combine;
 pub(crate) mod kind;
+mod range;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -48,7 +49,7 @@ impl Column {
         Ok(Self { kind: kind.clone(), len, values, heap: Arc::default(), validity })
     }
 
-        /// The bits of numbers that take a word each.
+    /// The bits of numbers that take a word each.
     pub(crate) fn from_words(dtype: DType, words: Vec<u64>) -> Self {
         Self { kind: dtype.into(), ..words.into() }
     }
@@ -146,7 +147,7 @@ impl Column {
         &all[..self.len * width(&self.kind)]
     }
 
-        /// Those of some numbers.
+    /// Those of some numbers.
     pub(crate) fn bytes_of(&self, range: Range<usize>) -> &[u8] {
         &self.bytes()[range.start * width(&self.kind)..range.end * width(&self.kind)]
     }
@@ -211,7 +212,7 @@ impl Column {
             let key = |string: Option<&[u8]>| string.map(|string| Key::Bytes(string.into()));
             return (key(strings().min()).zip(key(strings().max())), 0);
         };
-        let (low, high, nans) = with_dtype!(dtype, T => number_range(self.typed::<T>()));
+        let (low, high, nans) = with_dtype!(dtype, T => range::of(self.typed::<T>()));
         ((low <= high).then_some((Key::Ordinal(low), Key::Ordinal(high))), nans)
     }
 
@@ -275,20 +276,6 @@ impl Column {
             _ => invalid(&format!("holds {kind}, not {}", self.kind)),
         }
     }
-}
-
-#[multiversion::multiversion(targets("x86_64+avx2"))]
-fn number_range<T: Value>(values: &[T]) -> (u64, u64, u64) {
-    // Signed, since AVX2 compares only those.
-    let (mut low, mut high, mut nans) = (i64::MAX, i64::MIN, 0);
-    for &value in values {
-        let (at, is_nan) =
-            ((ordinal(value) ^ 1 << 63) as i64, T::DTYPE.is_float() && value.widen().0.is_nan());
-        low = low.min(if is_nan { i64::MAX } else { at });
-        high = high.max(if is_nan { i64::MIN } else { at });
-        nans += u64::from(is_nan);
-    }
-    (low as u64 ^ 1 << 63, high as u64 ^ 1 << 63, nans)
 }
 
 impl From<Buffer> for Column {

@@ -30,7 +30,10 @@ impl Stride {
         let clip = |bound: i64| (if bound < 0 { bound + len } else { bound }).clamp(low, high);
         let (start, stop) = (start.map_or(first, clip), stop.map_or(end, clip));
         let span = ((stop - start) * step.signum()).max(0) as u64;
-        match span.checked_next_multiple_of(step.unsigned_abs()).map(|all| all / step.unsigned_abs()) {
+        match span
+            .checked_next_multiple_of(step.unsigned_abs())
+            .map(|all| all / step.unsigned_abs())
+        {
             None => Err(Error::Invalid("the step of a slice cannot be zero".into())),
             Some(0) => Ok((0..0).into()),
             Some(1) => Ok((start as usize..start as usize + 1).into()),

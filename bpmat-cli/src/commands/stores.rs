@@ -14,14 +14,14 @@ use serde_json::{Value, json};
 pub enum Store {
     Array(Array),
     Dataset(StoredDataset),
- Expression(Expr),
+    Expression(Expr),
 }
 
 pub fn open(path: &Path) -> Result<Store> {
     match Snapshot::newest(path)?.kind() {
         "array" => Array::open(path).map(Store::Array),
         "expression" => Expr::open(path).map(Store::Expression),
- _ => StoredDataset::open(path).map(Store::Dataset),
+        _ => StoredDataset::open(path).map(Store::Dataset),
     }
 }
 
@@ -37,8 +37,10 @@ pub fn consolidate(path: &Path, job: &Job) -> Result<String> {
             array.consolidate(job)?;
             (before, array.fragments().len(), array.version())
         }
-        Store::Expression(_) => return Ok(format!("{}: an expression has nothing to consolidate", path.display())),
- Store::Dataset(mut stored) => {
+        Store::Expression(_) => {
+            return Ok(format!("{}: an expression has nothing to consolidate", path.display()));
+        }
+        Store::Dataset(mut stored) => {
             let before = stored.fragments().len();
             stored.consolidate(job)?;
             (before, stored.fragments().len(), stored.version())

@@ -154,7 +154,8 @@ pub type QueryParts = (Vec<Vec<SpanParts>>, Vec<String>, Option<String>);
 pub fn query((spans, fields, condition): QueryParts) -> Query {
     Query {
         spans: spans.into_iter().map(|spans| spans.into_iter().map(span).collect()).collect(),
-        fields: Some(fields), condition,
+        fields: Some(fields),
+        condition,
     }
 }
 

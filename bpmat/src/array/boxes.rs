@@ -77,12 +77,17 @@ impl Array {
         metadata: Option<(&str, Metadata)>,
         fill: impl FnOnce(&mut BoxWriter) -> Result<()>,
     ) -> Result<Self> {
-        let items = metadata.iter().map(|(key, value)| Ok(((*key).into(), fragment::encode(value)?)));
+        let items =
+            metadata.iter().map(|(key, value)| Ok(((*key).into(), fragment::encode(value)?)));
         let metadata = items.collect::<Result<BTreeMap<_, _>>>()?;
         let create = |store: Arc<dyn Store>| {
             let fragments = BoxWriter::run(&*store, schema, fill)?;
             let schema = fragment::encode(schema)?;
-            Snapshot::create(store, Content { kind: KIND.into(), schema, metadata, fragments }, true)
+            Snapshot::create(
+                store,
+                Content { kind: KIND.into(), schema, metadata, fragments },
+                true,
+            )
         };
         Self::new(match staging {
             Some(staging) => Snapshot::place(staging, KIND, refusal, create)?,
@@ -100,14 +105,17 @@ impl Array {
         let added = BoxWriter::run(&**self.snapshot.store(), &self.schema, fill)?;
         let seen = self.snapshot.content().fragments.clone();
         self.commit("write", &added, |content| {
-            (!is_derived || content.fragments == seen).then(|| content.fragments.extend_from_slice(&added))
+            (!is_derived || content.fragments == seen)
+                .then(|| content.fragments.extend_from_slice(&added))
         })
     }
 
     /// The newest version, unless another array has taken this one's place.
     pub(crate) fn newest(&self) -> Result<Self> {
         match Self::new(self.snapshot.latest()?)? {
-            newest if newest.snapshot.content().schema == self.snapshot.content().schema => Ok(newest),
+            newest if newest.snapshot.content().schema == self.snapshot.content().schema => {
+                Ok(newest)
+            }
             _ => Err(self.snapshot.conflict("it has been replaced since it was opened")),
         }
     }

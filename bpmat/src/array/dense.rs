@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Mutex;
 
-
 use super::grid::{self, Origin, Segment, Target};
 use super::index::{Hit, IndexWriter, cells_in};
 use super::query::{Meter, Touched};
@@ -101,7 +100,10 @@ pub(super) fn write(
     let tasks = grid::grouped(parts(schema, rect), tiles_in(GRAIN, schema));
     writer.extend(job, columns[0].len as u64, tasks, |parts| {
         let mut encoder = Encoder::new(schema);
-        parts.into_iter().map(|part| encode_part(schema, rect, columns, part, &mut encoder)).collect()
+        parts
+            .into_iter()
+            .map(|part| encode_part(schema, rect, columns, part, &mut encoder))
+            .collect()
     })
 }
 
@@ -226,7 +228,7 @@ pub(super) fn read(
 
 pub(super) fn fill(attr: &Attr) -> Result<Column> {
     let mut fill = Column::from_keys(&attr.kind, attr.fill_key().into_iter())?;
-        // Keys have one zero.
+    // Keys have one zero.
     if let Some(Scalar::Float(zero @ 0.0)) = attr.fill {
         fill = Column::from(vec![zero]).conform(&attr.name, &attr.kind, false).unwrap_or(fill);
     }

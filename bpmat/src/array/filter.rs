@@ -1,9 +1,9 @@
 //! A query's condition: which tiles it rules out, and what it leaves of a batch.
 
+use super::dense;
 use super::index::{Hit, Indexed};
 use super::query::{Region, position};
 use super::schema::Schema;
-use super::dense;
 use crate::column::{Column, width};
 use crate::expr::{Bounds, Condition, FieldType, chosen};
 use crate::matrix::steps;
@@ -69,8 +69,9 @@ impl Filter {
     pub fn select(&self, columns: &[Column], job: &Job) -> Result<(Vec<Column>, usize)> {
         let masks = self.masks(columns, job)?;
         let places = masks.iter().zip((0..).step_by(GRAIN));
-        let places: Vec<_> =
-            places.flat_map(|(mask, start)| chosen(mask).into_iter().map(move |i| start + i)).collect();
+        let places: Vec<_> = places
+            .flat_map(|(mask, start)| chosen(mask).into_iter().map(move |i| start + i))
+            .collect();
         let picked = columns[..self.wanted].iter().map(|column| column.gather(&places));
         Ok((picked.collect::<Result<_>>()?, places.len()))
     }
@@ -91,11 +92,15 @@ impl Filter {
             let (fill, size) = (dense::fill(&schema.attrs[attr])?, width(&column.kind));
             let (values, validity) = column.parts_mut();
             let planes = [(Some(values), Some(fill.bytes()), size), (validity, fill.validity(), 1)];
-            for (plane, fill, size) in planes.into_iter().filter_map(|(a, b, size)| Some((a?, b?, size))) {
+            for (plane, fill, size) in
+                planes.into_iter().filter_map(|(a, b, size)| Some((a?, b?, size)))
+            {
                 let tasks = plane.chunks_mut(GRAIN * size).zip(&masks).map(Ok);
                 job.run("filtering", masks.len() as u64, tasks, |_, (values, mask)| {
                     let cells = values.chunks_exact_mut(size).zip(mask.bytes());
-                    cells.filter(|(_, flag)| **flag == 0).for_each(|(cell, _)| cell.copy_from_slice(fill));
+                    cells
+                        .filter(|(_, flag)| **flag == 0)
+                        .for_each(|(cell, _)| cell.copy_from_slice(fill));
                     Ok(1)
                 })?;
             }

@@ -36,7 +36,12 @@ pub(super) struct IndexWriter<'a> {
 
 impl<'a> IndexWriter<'a> {
     pub fn new(store: &'a dyn Store) -> Result<Self> {
-        Ok(Self { file: FragmentWriter::create(store)?, page: Vec::new(), pages: Vec::new(), cells: 0 })
+        Ok(Self {
+            file: FragmentWriter::create(store)?,
+            page: Vec::new(),
+            pages: Vec::new(),
+            cells: 0,
+        })
     }
 
     /// Has threads `encode` the tasks, and adds their tiles in order.
@@ -162,10 +167,14 @@ impl Indexed {
         schema: &Schema,
         region: &Region,
     ) -> Result<Vec<Hit>> {
+        if !region.meets(&self.summary.rect) {
+            return Ok(Vec::new());
+        }
         let open = || Opened::new(snapshot.read(&self.fragment)?, self.fragment.root);
         let opened @ Opened { file, pages, chapters, .. } = cached(&self.opened, open)?;
         let near = (0..).zip(chapters).filter(|(_, rect)| region.meets(rect));
-        let near = near.flat_map(|(chapter, _)| chapter * PAGE..pages.len().min((chapter + 1) * PAGE));
+        let near =
+            near.flat_map(|(chapter, _)| chapter * PAGE..pages.len().min((chapter + 1) * PAGE));
         let mut hits = Vec::new();
         for number in near.filter(|&number| region.meets(&pages[number].0)) {
             let page = opened.page(number, schema)?;

@@ -93,7 +93,7 @@ impl Query {
         Self { fields: Some(names.into_iter().map(Into::into).collect()), ..self }
     }
 
-        /// This query for only the cells that meet a condition.
+    /// This query for only the cells that meet a condition.
     pub fn with_condition(self, condition: &str) -> Self {
         Self { condition: Some(condition.into()), ..self }
     }

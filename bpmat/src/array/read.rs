@@ -42,7 +42,9 @@ impl Array {
                 parts.push(column.slice(0..column.len())?);
             }
         }
-        for ((_, first), rest) in all.columns.iter_mut().zip(parts).filter(|(_, rest)| !rest.is_empty()) {
+        for ((_, first), rest) in
+            all.columns.iter_mut().zip(parts).filter(|(_, rest)| !rest.is_empty())
+        {
             let parts = std::iter::once(&*first).chain(&rest);
             *first = Column::join(parts.map(|part| (part, 0..part.len())))?;
         }
@@ -52,8 +54,10 @@ impl Array {
     /// Reads the cells of a query about `cells` at a time, so that the result need not fit in
     /// memory. A dense result comes as boxes, in row-major order.
     pub fn batches(&self, query: &Query, cells: usize, job: &Job) -> Result<Batches> {
-        let (intervals, mut fields) = (query.intervals(&self.schema)?, query.positions(&self.schema)?);
-        let filter = query.condition.as_ref().map(|text| Filter::new(text, &self.schema, &mut fields));
+        let (intervals, mut fields) =
+            (query.intervals(&self.schema)?, query.positions(&self.schema)?);
+        let filter =
+            query.condition.as_ref().map(|text| Filter::new(text, &self.schema, &mut fields));
         let (filter, mut limit) = (filter.transpose()?, cells);
         let rest = if self.schema.sparse {
             if filter.is_some() {
@@ -120,7 +124,9 @@ impl Batches {
             None => Default::default(),
             Some(Rest::Sparse(mut merge)) => {
                 let (mut columns, mut len, touched) = merge.next(self.limit, job)?;
- if let Some(filter) = &self.filter { (columns, len) = filter.select(&columns, job)?; }
+                if let Some(filter) = &self.filter {
+                    (columns, len) = filter.select(&columns, job)?;
+                }
                 self.rest = (!merge.is_done()).then_some(Rest::Sparse(merge));
                 (vec![len], columns, touched)
             }
@@ -144,8 +150,10 @@ impl Batches {
                 {
                     columns.insert(i, dense::coordinates(schema, &segments, dim)?);
                 }
-                if let Some(filter) = &self.filter { columns = filter.blank(schema, &self.fields, columns, job)?; }
- self.rest = next_start(&whole, start, &shape).map(|start| Rest::Dense(all, start));
+                if let Some(filter) = &self.filter {
+                    columns = filter.blank(schema, &self.fields, columns, job)?;
+                }
+                self.rest = next_start(&whole, start, &shape).map(|start| Rest::Dense(all, start));
                 (shape, columns, touched)
             }
         };

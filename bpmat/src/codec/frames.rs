@@ -10,6 +10,10 @@ use crate::dtype::with_dtype;
 
 /// Set in a frame's first byte, beside the width, if it holds steps.
 const STEPS: u8 = 0x80;
+/// Added to the width if the distances are all even, and are stored halved.
+const HALVED: u8 = 65;
+/// The whole of a frame that goes on as the last did.
+const CONTINUED: u8 = 0x7f;
 
 /// How a value's bits become an integer, such that close values give close integers.
 #[derive(Clone, Copy)]
@@ -58,40 +62,99 @@ pub(super) fn unpack(packed: &[u8], dtype: DType, values: &mut [u8]) -> Option<(
     })
 }
 
-/// The least of `integers`, and the bits that the distance from it takes.
+/// The head of a frame that holds `integers` as they are.
 #[inline(always)]
-fn frame(integers: &[i64]) -> (i64, u8) {
-    let (low, high) = integers.iter().fold((i64::MAX, i64::MIN), |(a, b), &v| (a.min(v), b.max(v)));
-    (low, 64 - high.wrapping_sub(low).leading_zeros() as u8)
+fn frame(integers: &[i64]) -> Head {
+    let (mut low, mut high, mut differing) = (i64::MAX, i64::MIN, 0);
+    for &integer in integers {
+        (low, high) = (low.min(integer), high.max(integer));
+        differing |= integer ^ integers[0];
+    }
+    let width = 64 - high.wrapping_sub(low).leading_zeros() as u8;
+    // Floats of one sign are all odd or all even.
+    let shift = u8::from(differing & 1 == 0 && (1..=CONTINUED - HALVED).contains(&width));
+    Head { before: None, low, width: width - shift, shift }
+}
+
+/// What starts a frame.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Head {
+    /// The integer before the first, if it holds steps.
+    before: Option<i64>,
+    /// The least integer or step.
+    low: i64,
+    /// The bits of each distance from that, once it is shifted right by `shift`.
+    width: u8,
+    shift: u8,
+}
+
+impl Head {
+    /// The frame that goes on as this one does, if its values are all alike or evenly spaced.
+    #[inline(always)]
+    fn continued(self) -> Option<Self> {
+        let after = |before: i64| before.wrapping_add(self.low.wrapping_mul(BLOCK as i64));
+        (self.width == 0).then_some(Self { before: self.before.map(after), ..self })
+    }
+
+    #[inline(always)]
+    fn write(self, size: usize, out: &mut Vec<u8>) {
+        out.push((self.width + self.shift * HALVED) | self.before.map_or(0, |_| STEPS));
+        self.before.iter().for_each(|before| out.extend(before.to_le_bytes()));
+        out.extend(&self.low.to_le_bytes()[..self.before.map_or(size, |_| 8)]);
+    }
+
+    #[inline(always)]
+    fn read(packed: &mut &[u8], size: usize, last: Option<Self>) -> Option<Self> {
+        let first = *packed.split_off_first()?;
+        let mut integer = |size: usize| {
+            let mut bytes = [0; 8];
+            bytes[..size].copy_from_slice(packed.split_off(..size)?);
+            Some(i64::from_le_bytes(bytes))
+        };
+        let (before, low) = match first {
+            CONTINUED => return last?.continued(),
+            STEPS.. => (Some(integer(8)?), integer(8)?),
+            _ => (None, integer(size)?),
+        };
+        let shift = u8::from(first & !STEPS >= HALVED);
+        Some(Self { before, low, width: (first & !STEPS) - shift * HALVED, shift })
+    }
+
+    fn half_widths(self) -> [u8; 2] {
+        [self.width.min(32), self.width.saturating_sub(32)]
+    }
 }
 
 #[multiversion(targets("x86_64+avx2"))]
 fn pack_sized<const SIZE: usize>(values: &[[u8; SIZE]], mapping: Mapping<SIZE>, out: &mut Vec<u8>) {
-    let (packer, mut packed) = (BitPacker4x::new(), [0; MAX_BYTES]);
+    let (packer, mut packed, mut last) = (BitPacker4x::new(), [0; MAX_BYTES], None);
     let (mut integers, mut steps, mut halves) = ([0i64; BLOCK], [0i64; BLOCK], [[0; BLOCK]; 2]);
     for values in values.chunks(BLOCK) {
         integers.iter_mut().zip(values).for_each(|(integer, value)| *integer = mapping.load(value));
-        let last = integers[values.len() - 1];
-        integers[values.len()..].fill(last);
+        let end = integers[values.len() - 1];
+        integers[values.len()..].fill(end);
         (1..BLOCK).for_each(|i| steps[i] = integers[i].wrapping_sub(integers[i - 1]));
         steps[0] = steps[1];
-        let (direct, stepped) = (frame(&integers), frame(&steps));
-        // Steps are slower to undo, and must save more than a bit.
-        let use_steps = stepped.1 + 1 < direct.1;
-        let (stored, (low, width)) =
-            if use_steps { (&steps, stepped) } else { (&integers, direct) };
-        out.push(width | if use_steps { STEPS } else { 0 });
-        if use_steps {
-            out.extend(integers[0].wrapping_sub(steps[0]).to_le_bytes());
-            out.extend(low.to_le_bytes());
-        } else {
-            out.extend(&low.to_le_bytes()[..SIZE]);
+        // Steps are slower to undo, and must save more than a bit. A few tell if they can't.
+        let direct = frame(&integers);
+        let saves = |steps: Head| steps.width + 1 < direct.width;
+        let stepped = saves(frame(&steps[..16])).then(|| frame(&steps)).filter(|&all| saves(all));
+        let (stored, head) = match stepped {
+            Some(head) => {
+                (&steps, Head { before: Some(integers[0].wrapping_sub(steps[0])), ..head })
+            }
+            None => (&integers, direct),
+        };
+        if last.replace(head).and_then(Head::continued) == Some(head) {
+            out.push(CONTINUED);
+            continue;
         }
+        head.write(SIZE, out);
         for (i, integer) in stored.iter().enumerate() {
-            let distance = integer.wrapping_sub(low) as u64;
+            let distance = integer.wrapping_sub(head.low) as u64 >> head.shift;
             (halves[0][i], halves[1][i]) = (distance as u32, (distance >> 32) as u32);
         }
-        for (half, width) in halves.iter().zip([width.min(32), width.saturating_sub(32)]) {
+        for (half, width) in halves.iter().zip(head.half_widths()) {
             let len = packer.compress(half, &mut packed, width);
             out.extend_from_slice(&packed[..len]);
         }
@@ -104,33 +167,45 @@ fn unpack_sized<const SIZE: usize>(
     mapping: Mapping<SIZE>,
     values: &mut [[u8; SIZE]],
 ) -> Option<()> {
-    let (packer, mut halves) = (BitPacker4x::new(), [[0; BLOCK]; 2]);
-    let integer = |packed: &mut &[u8], size: usize| {
-        let mut bytes = [0; 8];
-        bytes[..size].copy_from_slice(packed.split_off(..size)?);
-        Some(i64::from_le_bytes(bytes))
-    };
+    /// Up to this width, the sum of a frame's distances fits in 32 bits.
+    const NARROW: u8 = 32 - BLOCK.ilog2() as u8;
+    let (packer, mut last) = (BitPacker4x::new(), None);
+    let ([mut lows, mut highs], mut sums) = ([[0; BLOCK]; 2], [0u64; BLOCK]);
     for values in values.chunks_mut(BLOCK) {
-        let head = *packed.split_off_first()?;
-        let width = Some(head & !STEPS).filter(|&width| width <= 64)?;
-        let before = if head & STEPS != 0 { Some(integer(&mut packed, 8)?) } else { None };
-        let low = integer(&mut packed, if before.is_some() { 8 } else { SIZE })?;
-        for (half, width) in halves.iter_mut().zip([width.min(32), width.saturating_sub(32)]) {
-            packer.decompress(packed.split_off(..16 * usize::from(width))?, half, width);
+        let head = *last.insert(Head::read(&mut packed, SIZE, last)?);
+        let [low_width, high_width] = head.half_widths();
+        let low_bits = packed.split_off(..16 * usize::from(low_width))?;
+        let high_bits = packed.split_off(..16 * usize::from(high_width))?;
+        // Each value is a point on a line, plus its distance or the sum of those so far.
+        let (start, slope) = head.before.map_or((head.low, 0), |before| (before, head.low));
+        macro_rules! store {
+            ($above:expr) => {{
+                let mut line = start;
+                for (value, above) in values.iter_mut().zip($above) {
+                    line = line.wrapping_add(slope);
+                    mapping.store(line.wrapping_add((above << head.shift) as i64), value);
+                }
+            }};
         }
-        let pairs = halves[0].iter().zip(&halves[1]);
-        let stored =
-            pairs.map(|(&a, &b)| low.wrapping_add((u64::from(b) << 32 | u64::from(a)) as i64));
-        match before {
-            None => values
-                .iter_mut()
-                .zip(stored)
-                .for_each(|(value, integer)| mapping.store(integer, value)),
-            Some(mut sum) => values.iter_mut().zip(stored).for_each(|(value, step)| {
-                sum = sum.wrapping_add(step);
-                mapping.store(sum, value);
-            }),
+        match head.before {
+            Some(_) if head.width <= NARROW => {
+                packer.decompress_sorted(0, low_bits, &mut lows, low_width)
+            }
+            _ => packer.decompress(low_bits, &mut lows, low_width),
+        };
+        if head.width <= head.before.map_or(32, |_| NARROW) {
+            store!(lows.iter().map(|&low| u64::from(low)));
+            continue;
         }
+        packer.decompress(high_bits, &mut highs, high_width);
+        let distances = lows.iter().zip(&highs).map(|(&a, &b)| u64::from(b) << 32 | u64::from(a));
+        if head.before.is_none() {
+            store!(distances);
+            continue;
+        }
+        sums.iter_mut().zip(distances).for_each(|(sum, distance)| *sum = distance);
+        (1..BLOCK).for_each(|i| sums[i] = sums[i].wrapping_add(sums[i - 1]));
+        store!(sums.iter().copied());
     }
     packed.is_empty().then_some(())
 }

@@ -77,11 +77,10 @@ fn interleave<const SIZE: usize>(planes: &[u8], out: &mut [u8]) {
     let count = values.len();
     let planes: [&[u8]; SIZE] = std::array::from_fn(|byte| &planes[byte * count..][..count]);
     for i in 0..count {
-                // Not `map`, which is vectorised only where the compiler happens to inline it.
+        // Not `map`, which is vectorised only where the compiler happens to inline it.
         for byte in 0..SIZE {
             values[i][byte] = planes[byte][i];
         }
-
     }
 }
 

@@ -211,7 +211,7 @@ mod tests {
     #[test]
     fn noise_is_told_from_a_ramp() {
         let noise: Vec<u8> =
-            (0..4096u32).map(|i| xxhash_rust::xxh3::xxh3_64(&i.to_le_bytes()) as u8).collect();
+            (0..4096u32).map(|i| twox_hash::XxHash3_64::oneshot(&i.to_le_bytes()) as u8).collect();
         let ramp: Vec<u8> = (0..4000u32).map(|i| i as u8).collect();
         assert!(is_noise(&noise) && !is_noise(&ramp));
     }

@@ -23,12 +23,13 @@ impl Dataset {
         })?;
         let named = condition.fields.iter().map(|name| column(name)).collect::<Result<Vec<_>>>()?;
         let cells = self.shape()[0];
-        let parts = job.map("choosing cells", cells as u64, steps(0..cells, GRAIN).map(Ok), |rows| {
-            let columns = named.iter().map(|series| series.read_rows(rows.clone()));
-            let columns = columns.collect::<Result<Vec<_>>>()?;
-            let mask = condition.test(&Vec::from_iter(&columns), 0..rows.len())?;
-            Ok((Vec::from_iter(mask.bytes().iter().map(|&flag| flag != 0)), rows.len() as u64))
-        })?;
+        let parts =
+            job.map("choosing cells", cells as u64, steps(0..cells, GRAIN).map(Ok), |rows| {
+                let columns = named.iter().map(|series| series.read_rows(rows.clone()));
+                let columns = columns.collect::<Result<Vec<_>>>()?;
+                let mask = condition.test(&Vec::from_iter(&columns), 0..rows.len())?;
+                Ok((Vec::from_iter(mask.bytes().iter().map(|&flag| flag != 0)), rows.len() as u64))
+            })?;
         Ok(Selection::Mask(parts.concat()))
     }
 }

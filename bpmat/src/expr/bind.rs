@@ -45,7 +45,8 @@ pub(crate) fn bind<'a, L: Leaf>(
 ) -> Result<Term<L>> {
     let locate = |at: usize, cause: &str| {
         let quoted = &text[..text.floor_char_boundary(MAX_QUOTED)];
-        let (more, position) = (if quoted == text { "" } else { "…" }, text[..at].chars().count() + 1);
+        let (more, position) =
+            (if quoted == text { "" } else { "…" }, text[..at].chars().count() + 1);
         format!("at character {position} of {quoted:?}{more}: {cause}")
     };
     let blame = |at, error: Error| error.reworded(|cause| locate(at, cause)).unwrap_or(error);
@@ -74,7 +75,8 @@ pub(crate) fn bind<'a, L: Leaf>(
 fn call<'a, L: Leaf>(function: Function, args: &[&Named<'a, L>]) -> Result<Named<'a, L>> {
     if let (Rule::Compare, &[a, b]) = (function.rule(), args) {
         let is_reversed = a.as_scalar().is_some() || matches!(a.values, Values::None);
-        let (a, function, b) = if is_reversed { (b, function.mirrored(), a) } else { (a, function, b) };
+        let (a, function, b) =
+            if is_reversed { (b, function.mirrored(), a) } else { (a, function, b) };
         return match function {
             NotEqual => Term::call(LogicalNot, [a.compare(Equal, &[b])?]),
             _ => a.compare(function, &[b]),
@@ -112,7 +114,11 @@ fn of_constants<L: Leaf>(function: Function, terms: Vec<Term<L>>) -> Result<Term
     let evaluate = |terms: Vec<Term<L>>| -> Result<Scalar> {
         let column = Program::new(&Term::call(function, terms)?)?.run(1, |_, _| Ok(()))?;
         let value = column.key(0).to_scalar(column.kind());
-        Ok(if column.kind().dtype() == Some(DType::Bool) { (value != 0.into()).into() } else { value })
+        Ok(if column.kind().dtype() == Some(DType::Bool) {
+            (value != 0.into()).into()
+        } else {
+            value
+        })
     };
     let as_floats = terms.iter().map(|term| term.cast(DType::F64)).collect::<Result<_>>()?;
     Term::constant(match (function, terms[0].as_constant(), evaluate(as_floats)) {
@@ -139,8 +145,12 @@ impl<L: Leaf> Named<'_, L> {
     fn numbers(&self) -> Result<&Term<L>> {
         Err(Error::Invalid(match &self.values {
             Values::Numbers(term) => return Ok(term),
-            Values::Labels(_) => "text and categories can only be compared with given values".into(),
-            Values::Text(text) => format!("numbers can't be compared with {text}, or mixed with it"),
+            Values::Labels(_) => {
+                "text and categories can only be compared with given values".into()
+            }
+            Values::Text(text) => {
+                format!("numbers can't be compared with {text}, or mixed with it")
+            }
             Values::None => "None goes only with == and !=".into(),
         }))
     }
@@ -166,14 +176,16 @@ impl<L: Leaf> Named<'_, L> {
             let nans = self.numbers().into_iter().map(|term| Term::call(IsNan, [term.clone()]));
             return join(LogicalOr, gaps.chain(nans))?.map_or_else(|| Term::constant(false), Ok);
         }
-        let scalars: Option<Vec<_>> = others.iter().map(|other| other.as_scalar().cloned()).collect();
+        let scalars: Option<Vec<_>> =
+            others.iter().map(|other| other.as_scalar().cloned()).collect();
         let holds = match (&self.values, scalars) {
             (Values::Labels(test), Some(scalars)) => test(function, &scalars)?,
             _ => {
                 let test = |other: &&Self| {
                     Term::call(function, [self.numbers()?.clone(), other.numbers()?.clone()])
                 };
-                join(LogicalOr, others.iter().map(test))?.map_or_else(|| Term::constant(false), Ok)?
+                join(LogicalOr, others.iter().map(test))?
+                    .map_or_else(|| Term::constant(false), Ok)?
             }
         };
         let mut gaps = [&self].into_iter().chain(others).filter_map(|side| side.is_there.clone());

@@ -24,7 +24,7 @@ impl Bounds {
 
     /// From a column's statistics.
     pub fn new(range: Option<&Interval>, has_nan: bool, kind: &Kind) -> Self {
- let Some(dtype) = kind.dtype() else { return Self::UNKNOWN };
+        let Some(dtype) = kind.dtype() else { return Self::UNKNOWN };
         let Some((low, high)) = range else { return Self { has_nan, ..Self::NONE } };
         let [low, high] = [low, high].map(|key| match key.to_scalar(kind) {
             Scalar::Int(integer) => integer as f64,

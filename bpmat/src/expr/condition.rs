@@ -79,7 +79,8 @@ fn named(field: usize, name: String, ty: FieldType) -> Result<Named<'static, Inp
         let numbers = Term::leaf(Input(field, Reading::Numbers), dtype, &[])?;
         if let Kind::Datetime(_) = kind {
             // NumPy's "not a time".
-            let is_time = Term::call(Function::NotEqual, [numbers.clone(), Term::constant(i64::MIN)?])?;
+            let is_time =
+                Term::call(Function::NotEqual, [numbers.clone(), Term::constant(i64::MIN)?])?;
             let all = is_there.into_iter().map(Ok).chain([Ok(is_time)]);
             is_there = all.reduce(|a, b| Term::call(Function::LogicalAnd, [a?, b?])).transpose()?;
         }
@@ -88,7 +89,9 @@ fn named(field: usize, name: String, ty: FieldType) -> Result<Named<'static, Inp
     let test = move |function, values: &[Scalar]| {
         let is_text = kind.dtype().is_none();
         if let Some(odd) = values.iter().find(|value| matches!(value, Scalar::Text(_)) != is_text) {
-            return Err(Error::Invalid(format!("{name} is {kind}, and can't be compared with {odd}")));
+            return Err(Error::Invalid(format!(
+                "{name} is {kind}, and can't be compared with {odd}"
+            )));
         }
         flags(match &categories {
             None => Reading::strings(function, values),
@@ -96,7 +99,9 @@ fn named(field: usize, name: String, ty: FieldType) -> Result<Named<'static, Inp
                 let found = matching(all, Function::Equal, values)?.iter().position(|&is| is != 0);
                 let missing = || Error::Invalid(format!("{name} has no category {}", values[0]));
                 let bound = found.ok_or_else(missing)?;
-                Reading::Codes((0..all.len()).map(|code| function.holds(code.cmp(&bound)).into()).collect())
+                Reading::Codes(
+                    (0..all.len()).map(|code| function.holds(code.cmp(&bound)).into()).collect(),
+                )
             }
             Some((all, _)) => Reading::Codes(matching(all, function, values)?),
         })
@@ -112,7 +117,8 @@ fn matching(categories: &Column, function: Function, values: &[Scalar]) -> Resul
         return Ok(flags);
     };
     for value in values {
-        let term = Term::call(function, [Term::leaf((), dtype, &[])?, Term::constant(value.clone())?])?;
+        let term =
+            Term::call(function, [Term::leaf((), dtype, &[])?, Term::constant(value.clone())?])?;
         let holds = Program::new(&term)?.run(all.len(), |(), out| {
             Reading::Numbers.load(categories, all.clone(), out);
             Ok(())

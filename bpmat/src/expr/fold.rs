@@ -1,12 +1,12 @@
 //! Reducing values along some axes, a box at a time.
 
-use bytemuck::{Pod, cast, cast_slice_mut};
+use bytemuck::{Pod, cast, cast_slice, cast_slice_mut};
 use multiversion::multiversion;
 
 use crate::{Column, DType};
 
 /// Independent chains of operations, which is what vectorises a run.
-const LANES: usize = 16;
+const LANES: usize = 64;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Fold {
@@ -170,12 +170,9 @@ impl Partial {
     }
 
     pub fn merge(&mut self, other: &Self) {
-        let ([first, second], [more_first, more_second]) = (&mut self.parts, &other.parts);
+        let ([first, second], [more, rest]) = (&mut self.parts, &other.parts);
         with_folder!(self, F => {
-            for i in 0..first.len() {
-                let merged = F::merge(cast([first[i], second[i]]), cast([more_first[i], more_second[i]]));
-                [first[i], second[i]] = cast(merged);
-            }
+            merge_each::<F>([first, second].map(|p| cast_slice_mut(p)), [more, rest].map(|p| cast_slice(p)))
         });
     }
 
@@ -209,16 +206,22 @@ fn add_each<F: Folder>(values: &[F::T], first: &mut [F::T], second: &mut [F::T])
 }
 
 #[multiversion(targets("x86_64+avx2"))]
-fn add_all<F: Folder>(values: &[F::T], mut state: [F::T; 2]) -> [F::T; 2] {
-    let (rows, rest) = values.as_chunks::<LANES>();
-    if !rows.is_empty() {
-        let (mut first, mut second) = ([F::START[0]; LANES], [F::START[1]; LANES]);
-        for row in rows {
-            for i in 0..LANES {
-                [first[i], second[i]] = F::push([first[i], second[i]], row[i]);
-            }
-        }
-        state = (0..LANES).fold(state, |state, i| F::merge(state, [first[i], second[i]]));
+fn merge_each<F: Folder>([first, second]: [&mut [F::T]; 2], [more, rest]: [&[F::T]; 2]) {
+    for ((first, second), (&more, &rest)) in first.iter_mut().zip(second).zip(more.iter().zip(rest))
+    {
+        [*first, *second] = F::merge([*first, *second], [more, rest]);
     }
-    rest.iter().fold(state, |state, &value| F::push(state, value))
+}
+
+fn add_all<F: Folder>(values: &[F::T], state: [F::T; 2]) -> [F::T; 2] {
+    if values.len() < LANES {
+        return values.iter().fold(state, |state, &value| F::push(state, value));
+    }
+    let (mut first, mut second) = ([F::START[0]; LANES], [F::START[1]; LANES]);
+    values.chunks(LANES).for_each(|row| add_each::<F>(row, &mut first, &mut second));
+    for half in (0..LANES.ilog2()).rev().map(|level| 1 << level) {
+        let ((first, more), (second, rest)) = (first.split_at_mut(half), second.split_at_mut(half));
+        merge_each::<F>([first, second], [more, rest]);
+    }
+    F::merge(state, [first[0], second[0]])
 }

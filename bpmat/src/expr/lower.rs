@@ -41,7 +41,9 @@ pub(super) struct Lowered<L> {
 
 impl<L: Leaf> PartialEq for Lowered<L> {
     fn eq(&self, other: &Self) -> bool {
-        self.root == other.root && self.inputs.iter().eq(&other.inputs) && self.values.iter().eq(&other.values)
+        self.root == other.root
+            && self.inputs.iter().eq(&other.inputs)
+            && self.values.iter().eq(&other.values)
     }
 }
 

@@ -15,7 +15,14 @@ const LEVELS: [&[(&str, Function)]; 9] = [
     &[("|", BitwiseOr)],
     &[("^", BitwiseXor)],
     &[("&", BitwiseAnd)],
-    &[("==", Equal), ("!=", NotEqual), ("<", Less), ("<=", LessEqual), (">", Greater), (">=", GreaterEqual)],
+    &[
+        ("==", Equal),
+        ("!=", NotEqual),
+        ("<", Less),
+        ("<=", LessEqual),
+        (">", Greater),
+        (">=", GreaterEqual),
+    ],
     &[("<<", LeftShift), (">>", RightShift)],
     &[("+", Add), ("-", Subtract)],
     &[("*", Multiply), ("/", Divide), ("//", FloorDivide), ("%", Remainder)],
@@ -172,9 +179,13 @@ impl Parser<'_> {
                 return self.require(")").map(|()| inner);
             }
             // TileDB's way to write an awkward name.
-            [(_, Name("attr")), (_, Sign("(")), (_, Value(Scalar::Text(name))), (_, Sign(")")), ..] => {
-                (Item::Name(name.clone()), 4)
-            }
+            [
+                (_, Name("attr")),
+                (_, Sign("(")),
+                (_, Value(Scalar::Text(name))),
+                (_, Sign(")")),
+                ..,
+            ] => (Item::Name(name.clone()), 4),
             [(_, Name(name)), (_, Sign("(")), rest @ ..] => {
                 self.tokens = rest;
                 return self.called(at, name);

@@ -103,7 +103,9 @@ impl<L: Leaf> Program<L> {
                 }
             }
             for (i, &arg) in value.args.iter().enumerate() {
-                if last_uses[arg] == Some(id) && !is_constant(arg) && !value.args[..i].contains(&arg)
+                if last_uses[arg] == Some(id)
+                    && !is_constant(arg)
+                    && !value.args[..i].contains(&arg)
                 {
                     let Slot { buffer, is_whole, .. } = slots[arg];
                     if is_whole { &mut freed } else { &mut free[0] }.push(buffer);
@@ -138,7 +140,8 @@ impl<L: Leaf> Program<L> {
         let skip = scratch.as_ptr().align_offset(CACHE_LINE);
         let mut rest = &mut scratch[skip..];
         let mut buffers = vec![result.parts_mut().0];
-        buffers.extend(self.buffers[1..].iter().filter_map(|kind| rest.split_off_mut(..room(kind))));
+        buffers
+            .extend(self.buffers[1..].iter().filter_map(|kind| rest.split_off_mut(..room(kind))));
 
         for &(bits, slot) in &self.constants {
             let all = 0..if slot.is_whole { len } else { block };
@@ -160,7 +163,8 @@ impl<L: Leaf> Program<L> {
 impl Step {
     fn run(&self, buffers: &mut [&mut [u8]], block: &Range<usize>) -> Result<()> {
         let out = std::mem::take(&mut buffers[self.out.buffer]);
-        let arg = |i| self.args.get(i).map_or(&[][..], |s: &Slot| &buffers[s.buffer][s.bytes(block)]);
+        let arg =
+            |i| self.args.get(i).map_or(&[][..], |s: &Slot| &buffers[s.buffer][s.bytes(block)]);
         let outcome = (self.kernel)([arg(0), arg(1), arg(2)], &mut out[self.out.bytes(block)]);
         buffers[self.out.buffer] = out;
         outcome.map_err(|cause| Error::Invalid(cause.into()))

@@ -83,12 +83,14 @@ impl<L: Leaf> Term<L> {
         // A comparison with a number of any size has an answer.
         if function.rule() != Rule::Compare {
             let values = &args[usize::from(function == Function::Where)..];
-            if let Some(odd) = values.iter().filter_map(Self::as_constant).find(|v| !fits(v, working))
+            if let Some(odd) =
+                values.iter().filter_map(Self::as_constant).find(|v| !fits(v, working))
             {
                 return Err(overflow(odd, working));
             }
         }
-        let shape = args.iter().try_fold(Arc::default(), |all, arg| broadcast(all, &arg.0.shape))?;
+        let shape =
+            args.iter().try_fold(Arc::default(), |all, arg| broadcast(all, &arg.0.shape))?;
         Self::new(Node::Call(function), args, dtype, shape)
     }
 
@@ -161,7 +163,11 @@ impl<L: Leaf> Term<L> {
             };
             let end = text.floor_char_boundary(MAX_SHOWN / 2);
             Ok(match text.len() > MAX_SHOWN {
-                true => format!("{} … {}", &text[..end], &text[text.ceil_char_boundary(text.len() - 40)..]),
+                true => format!(
+                    "{} … {}",
+                    &text[..end],
+                    &text[text.ceil_char_boundary(text.len() - 40)..]
+                ),
                 false => text,
             })
         });

@@ -4,8 +4,8 @@ use crate::Scalar;
 
 /// Longer signs come before those that they start with.
 const SIGNS: [&str; 24] = [
-    "**", "//", "<<", ">>", "==", "!=", "<=", ">=", "<", ">", "+", "-", "*", "/", "%", "&", "|", "^",
-    "~", "(", ")", "[", "]", ",",
+    "**", "//", "<<", ">>", "==", "!=", "<=", ">=", "<", ">", "+", "-", "*", "/", "%", "&", "|",
+    "^", "~", "(", ")", "[", "]", ",",
 ];
 const KEYWORDS: [&str; 6] = ["and", "or", "not", "in", "is", "None"];
 
@@ -64,7 +64,9 @@ fn first(text: &str) -> Result<(Token<'_>, usize), String> {
         "" => return Err(format!("{odd} has no meaning there")),
         word if is_number => Token::Value(number(word).ok_or(format!("{word} is not a number"))?),
         word @ ("True" | "False") => Token::Value((word == "True").into()),
-        word => KEYWORDS.into_iter().find(|&key| key == word).map_or(Token::Name(word), Token::Sign),
+        word => {
+            KEYWORDS.into_iter().find(|&key| key == word).map_or(Token::Name(word), Token::Sign)
+        }
     };
     Ok((token, len))
 }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::xxh3_64;
+use twox_hash::XxHash3_64;
 
 use super::{Fragment, Id, Snapshot};
 use crate::storage::{Appender, Blob, Store};
@@ -38,7 +38,7 @@ pub(crate) struct Sealed<B>(B, u64);
 
 impl<B: AsRef<[u8]>> Sealed<B> {
     pub fn new(block: B) -> Self {
-        let hash = xxh3_64(block.as_ref());
+        let hash = XxHash3_64::oneshot(block.as_ref());
         Self(block, hash)
     }
 }
@@ -53,8 +53,6 @@ pub(super) fn name(id: Id) -> String {
 }
 
 impl Snapshot {
-    
-
     pub(crate) fn read(&self, fragment: &Fragment) -> Result<FragmentReader> {
         fragment.open(&*self.store)
     }
@@ -146,8 +144,9 @@ impl FragmentReader {
         for (framed, &Extent { offset, bytes }) in blocks.iter_mut().zip(extents) {
             let unframed =
                 framed.strip_prefix(&bytes.to_le_bytes()).and_then(<[u8]>::split_last_chunk);
-            if unframed.is_none_or(|(block, sum)| *sum != checksum(xxh3_64(block), self.id, offset))
-            {
+            if unframed.is_none_or(|(block, sum)| {
+                *sum != checksum(XxHash3_64::oneshot(block), self.id, offset)
+            }) {
                 return Err(self.damaged(format!("the block at byte {offset} is damaged")));
             }
             let inner = 8..framed.len() - 8;

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::xxh3_64;
+use twox_hash::XxHash3_64;
 
 use super::Extent;
 use crate::storage::Blob;
@@ -119,7 +119,7 @@ impl Manifest {
 
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         let mut bytes = [&MAGIC[..], &FORMAT_VERSION.to_le_bytes(), &encode(self)?].concat();
-        bytes.extend(xxh3_64(&bytes).to_le_bytes());
+        bytes.extend(XxHash3_64::oneshot(&bytes).to_le_bytes());
         Ok(bytes)
     }
 
@@ -137,7 +137,9 @@ impl Manifest {
             )));
         }
         match bytes.split_last_chunk() {
-            Some((body, sum)) if body.len() >= 12 && xxh3_64(body) == u64::from_le_bytes(*sum) => {
+            Some((body, sum))
+                if body.len() >= 12 && XxHash3_64::oneshot(body) == u64::from_le_bytes(*sum) =>
+            {
                 decode(&body[12..]).map_err(|cause| file.damaged(cause))
             }
             _ => Err(file.damaged("damaged: its checksum is wrong")),

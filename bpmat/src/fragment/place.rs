@@ -17,7 +17,8 @@ impl Snapshot {
         create: impl FnOnce(Arc<dyn Store>) -> Result<Self>,
     ) -> Result<Self> {
         let target = staging.target().to_owned();
-        let refuse = |reason: &str| Err(Error::Exists { path: target.clone(), reason: reason.into() });
+        let refuse =
+            |reason: &str| Err(Error::Exists { path: target.clone(), reason: reason.into() });
         let article = if kind.starts_with(['a', 'e']) { "an" } else { "a" };
         let foreign = format!("it is not {article} {kind}, so it is never overwritten");
         if is_store(&target) {

@@ -5,7 +5,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use xxhash_rust::xxh3::xxh3_64_with_seed;
+use twox_hash::XxHash3_64;
 
 use super::selection::Picks;
 use crate::runtime::cached;
@@ -88,7 +88,7 @@ impl Names {
     /// Lets two lists be compared without holding either.
     pub(crate) fn digest(&self) -> Result<u64> {
         let mut digest = 0;
-        self.enumerate(|_, name| digest = xxh3_64_with_seed(name.as_bytes(), digest))?;
+        self.enumerate(|_, name| digest = XxHash3_64::oneshot_with_seed(digest, name.as_bytes()))?;
         Ok(digest)
     }
 

@@ -188,9 +188,9 @@ impl Selection {
                 };
             }
             Self::Slice { start, stop, step } => match Stride::of_slice(start, stop, step, len)? {
- stride if stride.step == 1 => return Ok(Picks::Range(stride.span())),
- stride => (0..stride.len).map(|place| stride.at(place) as u32).collect(),
-},
+                stride if stride.step == 1 => return Ok(Picks::Range(stride.span())),
+                stride => (0..stride.len).map(|place| stride.at(place) as u32).collect(),
+            },
             Self::Positions(positions) => {
                 let resolve = |position: i64| {
                     let resolved = if position < 0 { position + len as i64 } else { position };
@@ -213,4 +213,3 @@ impl Selection {
         Ok(Picks::list(positions))
     }
 }
-

@@ -37,16 +37,20 @@ impl NdArray {
             return Err(unfit("it is a sparse array, and expressions take dense ones".into()));
         }
         if let Some(Attr { name, .. }) = array.schema().attrs.iter().find(|attr| !is_plain(attr)) {
-            return Err(unfit(format!("{name:?} is nullable or not numbers, so no expression takes it")));
+            return Err(unfit(format!(
+                "{name:?} is nullable or not numbers, so no expression takes it"
+            )));
         }
         let (lens, _) = array.lens_and_tile();
-        let len = |len: &Scalar| if let Scalar::Int(len) = len { (*len).try_into().ok() } else { None };
+        let len =
+            |len: &Scalar| if let Scalar::Int(len) = len { (*len).try_into().ok() } else { None };
         let shape = match array.metadata()?.get(SHAPE) {
             Some(Metadata::Tuple(shape)) => shape.iter().map(len).collect::<Option<Vec<usize>>>(),
             _ => Some(lens.clone()),
         };
         let shape = shape.filter(|shape| stored_lens(shape) == lens);
-        let shape = shape.ok_or_else(|| unfit(format!("its {SHAPE} does not fit its domain")))?.into();
+        let shape =
+            shape.ok_or_else(|| unfit(format!("its {SHAPE} does not fit its domain")))?.into();
         let this = Self { array: array.into(), shape, is_on_disk };
         this.expr().fields().map(|_| this)
     }

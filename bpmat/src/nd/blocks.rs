@@ -37,7 +37,10 @@ impl Blocks {
             _ => 0,
         };
         let phases = window.iter().zip(&extents).map(phase).collect();
-        Self { phases, ..Self::new(&Vec::from_iter(window.iter().map(|stride| stride.len)), extents) }
+        Self {
+            phases,
+            ..Self::new(&Vec::from_iter(window.iter().map(|stride| stride.len)), extents)
+        }
     }
 
     /// The same, going along the axes that are flagged before any others.
@@ -57,7 +60,10 @@ impl Blocks {
     /// How many neighbours make a stretch of the row-major order.
     pub fn per_band(&self) -> usize {
         let axes = 0..self.lens.len();
-        axes.skip_while(|&axis| self.extents[axis] == 1).skip(1).map(|axis| self.along(axis)).product()
+        axes.skip_while(|&axis| self.extents[axis] == 1)
+            .skip(1)
+            .map(|axis| self.along(axis))
+            .product()
     }
 
     /// How many have about `cells` cells. At least one.
@@ -69,9 +75,23 @@ impl Blocks {
         let mut area = vec![0..0; self.lens.len()];
         for &axis in &self.order {
             let (count, extent) = (self.along(axis), self.extents[axis]);
-            let edge = |i: usize| (i * extent).saturating_sub(self.phases[axis]).min(self.lens[axis]);
+            let edge =
+                |i: usize| (i * extent).saturating_sub(self.phases[axis]).min(self.lens[axis]);
             area[axis] = edge(number % count)..edge(number % count + 1);
             number /= count;
+        }
+        area
+    }
+
+    /// The least area that holds some blocks.
+    pub fn around(&self, numbers: Range<usize>) -> Area {
+        let (mut area, last) = (self.get(numbers.start), self.get(numbers.end - 1));
+        let mut has_wrapped = false;
+        for &axis in self.order.iter().rev() {
+            let differs = area[axis] != last[axis];
+            area[axis] =
+                if has_wrapped { 0..self.lens[axis] } else { area[axis].start..last[axis].end };
+            has_wrapped |= differs;
         }
         area
     }
@@ -87,11 +107,16 @@ pub(super) fn cells(area: &[Range<usize>]) -> usize {
     area.iter().map(Range::len).product()
 }
 
+pub(super) fn window(area: &Area) -> Vec<Stride> {
+    area.iter().cloned().map(Stride::from).collect()
+}
+
 /// The stretches that `area` takes up in a row-major box of `shape`, in order.
 pub(super) fn runs(area: &Area, shape: &[usize]) -> impl Iterator<Item = Range<usize>> {
     let outer = (0..area.len()).rfind(|&axis| area[axis].len() != shape[axis]).unwrap_or(0);
     let stride = |axis: usize| shape[axis + 1..].iter().product::<usize>();
-    let (start, len) = area.get(outer).map_or((0, 1), |r| (r.start * stride(outer), r.len() * stride(outer)));
+    let (start, len) =
+        area.get(outer).map_or((0, 1), |r| (r.start * stride(outer), r.len() * stride(outer)));
     let axes: Vec<_> = (0..outer).rev().map(|axis| (area[axis].clone(), stride(axis))).collect();
     (0..axes.iter().map(|(range, _)| range.len()).product()).map(move |mut number: usize| {
         let mut start = start;
@@ -105,7 +130,11 @@ pub(super) fn runs(area: &Area, shape: &[usize]) -> impl Iterator<Item = Range<u
 
 /// The shape of a block that takes whole tiles of each of some tilings, as far as can be. It is a
 /// multiple of any `unit`.
-pub(super) fn block_shape(window: &[Stride], tiles: &[Vec<usize>], unit: Option<&[usize]>) -> Vec<usize> {
+pub(super) fn block_shape(
+    window: &[Stride],
+    tiles: &[Vec<usize>],
+    unit: Option<&[usize]>,
+) -> Vec<usize> {
     let lens: Vec<_> = window.iter().map(|stride| stride.len).collect();
     let unit_along = |axis: usize| unit.map_or(1, |unit| unit[axis]);
     let widest = |axis: usize| {
@@ -128,7 +157,8 @@ pub(super) fn block_shape(window: &[Stride], tiles: &[Vec<usize>], unit: Option<
 /// Doubles `extents`, the last first, until they have over half of `cells` cells or all there are.
 pub(super) fn grown(mut extents: Vec<usize>, lens: &[usize], cells: usize) -> Vec<usize> {
     for axis in (0..lens.len()).rev() {
-        let size = |extents: &[usize]| extents.iter().zip(lens).map(|(a, b)| a.min(b)).product::<usize>();
+        let size =
+            |extents: &[usize]| extents.iter().zip(lens).map(|(a, b)| a.min(b)).product::<usize>();
         while extents[axis] < lens[axis] && 2 * size(&extents) <= cells {
             extents[axis] *= 2;
         }

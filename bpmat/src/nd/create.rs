@@ -40,7 +40,9 @@ impl Options {
                 let (tile, shape) = (show_shape(tile), show_shape(shape));
                 Err(Error::Invalid(format!("the shape {shape} can't have tiles of {tile}")))
             }
-            Some(tile) if !tile.is_empty() => Ok(tile.iter().zip(lens).map(|(&a, b)| a.min(b)).collect()),
+            Some(tile) if !tile.is_empty() => {
+                Ok(tile.iter().zip(lens).map(|(&a, b)| a.min(b)).collect())
+            }
             _ => Ok(blocks::default_tile(&lens)),
         }
     }
@@ -52,7 +54,11 @@ impl Options {
 
 impl NdArray {
     /// An array whose cells are all alike, and take no space. Each field comes with its value.
-    pub fn full(shape: &[usize], fields: &[(String, DType, Scalar)], options: &Options) -> Result<Self> {
+    pub fn full(
+        shape: &[usize],
+        fields: &[(String, DType, Scalar)],
+        options: &Options,
+    ) -> Result<Self> {
         let attr = |(name, dtype, value): &(String, DType, Scalar)| Attr {
             fill: Some(value.clone()),
             ..Attr::new(name, *dtype)
@@ -109,13 +115,15 @@ impl NdArray {
     ) -> Result<Self> {
         let (lens, tile) = (stored_lens(shape), options.tile_for(shape)?);
         let dim = |(axis, (&len, extent)): (usize, (&usize, usize))| {
-            Dim::new(&format!("__dim_{axis}"), DType::U64, 0, len as u64 - 1).with_tile(extent as u64)
+            Dim::new(&format!("__dim_{axis}"), DType::U64, 0, len as u64 - 1)
+                .with_tile(extent as u64)
         };
         let dims = lens.iter().zip(tile).enumerate().map(dim).collect();
         let attrs = attrs.map(|attr| Attr { codec: options.codec, ..attr }).collect();
         let schema = Schema::dense(dims, attrs).complete()?;
-        let odd_shape = (lens != shape)
-            .then(|| (SHAPE, Metadata::Tuple(shape.iter().map(|&len| (len as u64).into()).collect())));
+        let odd_shape = (lens != shape).then(|| {
+            (SHAPE, Metadata::Tuple(shape.iter().map(|&len| (len as u64).into()).collect()))
+        });
 
         let staging = options.path.as_deref().map(Staging::begin).transpose()?;
         let fill = |writer: &mut BoxWriter| if shape.contains(&0) { Ok(()) } else { fill(writer) };

@@ -33,7 +33,9 @@ impl Plan {
     pub fn tiles(&self, shape: &[usize]) -> Vec<Vec<usize>> {
         let operands = self.programs.iter().flat_map(Program::inputs);
         let tiles = operands.filter_map(|operand| match &operand.source {
-            Source::Array(array, _) if array.shape().iter().product::<usize>() == shape.iter().product::<usize>() => {
+            Source::Array(array, _)
+                if array.shape().iter().product::<usize>() == shape.iter().product::<usize>() =>
+            {
                 Some([vec![1; shape.len()], array.tile()].concat().split_off(array.shape().len()))
             }
             _ => None,
@@ -61,7 +63,9 @@ impl Plan {
         if blocks.len() <= 1 {
             return self.run_all(&item.window);
         }
-        let unset = |program: &Program| Column::unset(&program.dtype().into(), false, lens.iter().product());
+        let unset = |program: &Program| {
+            Column::unset(&program.dtype().into(), false, lens.iter().product())
+        };
         let mut columns = self.programs.iter().map(unset).collect::<Result<Vec<_>>>()?;
         let targets: Vec<_> = columns.iter_mut().map(|c| Disjoint::new(c.parts_mut().0)).collect();
         job.run("computing", blocks.len() as u64, blocks.tasks(LONG_GRAIN).map(Ok), |_, task| {
@@ -91,7 +95,9 @@ pub(super) unsafe fn scatter(
     let size = crate::column::width(values.kind());
     for (i, run) in runs.enumerate() {
         // SAFETY: the caller vouches for it.
-        unsafe { target.write(run.start * size, values.bytes_of(i * run.len()..(i + 1) * run.len())) };
+        unsafe {
+            target.write(run.start * size, values.bytes_of(i * run.len()..(i + 1) * run.len()))
+        };
     }
 }
 
@@ -114,7 +120,11 @@ impl Expr {
             let (item, plan) = (Item::new(indices, lazy.shape())?, Plan::new(lazy.terms())?);
             (item.shape(), plan.read(&item, lazy.shape(), job)?, plan.meter.total())
         };
-        Ok(Cells { shape, columns: lazy.names().into_iter().map(Into::into).zip(columns).collect(), touched })
+        Ok(Cells {
+            shape,
+            columns: lazy.names().into_iter().map(Into::into).zip(columns).collect(),
+            touched,
+        })
     }
 
     /// As [`Expr::read`], for plain numbers of the type `T`.
@@ -142,7 +152,8 @@ impl Expr {
         let (shape, tiles) = (item.shape(), plan.tiles(lazy.shape()));
         let tile = item.in_array(&options.tile_for(&shape)?);
         NdArray::build(&shape, attrs(&lazy.types()), options, |writer| {
-            let blocks = Blocks::new(&item.lens(), blocks::block_shape(&item.window, &tiles, Some(&tile)));
+            let blocks =
+                Blocks::new(&item.lens(), blocks::block_shape(&item.window, &tiles, Some(&tile)));
             let make = |number| {
                 let area = blocks.get(number);
                 Ok(Some((stored_area(item.in_result(&area)), plan.run_all(&item.part(&area))?)))

@@ -49,7 +49,7 @@ impl Lazy {
         self.fields.iter().map(|(name, term)| (name.clone(), term.dtype())).collect()
     }
 
-        pub fn terms(&self) -> impl Iterator<Item = &Term> {
+    pub fn terms(&self) -> impl Iterator<Item = &Term> {
         self.fields.iter().map(|(_, term)| term)
     }
 
@@ -98,7 +98,10 @@ impl Expr {
     ///
     /// It is written as in Python, with NumPy's names for functions, and those of types for casts.
     /// `&`, `^` and `|` bind less tightly than comparisons. Backticks quote an awkward name.
-    pub fn parse<'a>(text: &str, operands: impl IntoIterator<Item = (&'a str, Self)>) -> Result<Self> {
+    pub fn parse<'a>(
+        text: &str,
+        operands: impl IntoIterator<Item = (&'a str, Self)>,
+    ) -> Result<Self> {
         let (names, operands): (Vec<_>, Vec<_>) = operands.into_iter().unzip();
         let (terms, mask) = Self::terms(&operands)?;
         let term = bind(text, |name| match names.iter().position(|known| *known == name) {
@@ -175,7 +178,8 @@ impl Expr {
     /// Its text, with `o0`, `o1` and so on for its operands, and what each of those is.
     pub fn describe(&self) -> Result<(String, Vec<String>)> {
         let (lazy, mut operands) = (self.lazy()?, IndexSet::new());
-        let mut show = |term: &Term| term.show(|leaf| format!("o{}", operands.insert_full(leaf.clone()).0));
+        let mut show =
+            |term: &Term| term.show(|leaf| format!("o{}", operands.insert_full(leaf.clone()).0));
         let mut text = match lazy.numbers() {
             Ok(term) => show(term),
             Err(_) => {
@@ -188,8 +192,10 @@ impl Expr {
     }
 
     pub(super) fn lazy(&self) -> Result<&Lazy> {
-        let again = |error: &Arc<Error>| error.reworded(str::to_owned).unwrap_or_else(|| Error::Invalid(error.to_string()));
- self.0.as_deref().map_err(again)
+        let again = |error: &Arc<Error>| {
+            error.reworded(str::to_owned).unwrap_or_else(|| Error::Invalid(error.to_string()))
+        };
+        self.0.as_deref().map_err(again)
     }
 
     pub(super) fn deferring(result: Result<Self>) -> Self {
@@ -206,7 +212,9 @@ impl Expr {
 
     pub(super) fn of_operands(fields: impl IntoIterator<Item = (String, Operand)>) -> Self {
         let fields = fields.into_iter().map(|(name, operand)| Ok((name, operand.into_term()?)));
-        Self::deferring(fields.collect::<Result<_>>().map(|fields| Lazy { fields, mask: None }.into()))
+        Self::deferring(
+            fields.collect::<Result<_>>().map(|fields| Lazy { fields, mask: None }.into()),
+        )
     }
 
     /// The numbers of each, and the mask that all share but for single values.
@@ -220,7 +228,10 @@ impl Expr {
         if !parts.iter().all(fits) {
             return Err(unlike_filters());
         }
-        Ok((parts.iter().map(|part| part.numbers().cloned()).collect::<Result<_>>()?, mask.cloned()))
+        Ok((
+            parts.iter().map(|part| part.numbers().cloned()).collect::<Result<_>>()?,
+            mask.cloned(),
+        ))
     }
 }
 

@@ -48,7 +48,8 @@ pub(super) struct Item {
 impl Item {
     pub fn new(indices: &[Index], shape: &[usize]) -> Result<Self> {
         let count = |is: fn(&&Index) -> bool| indices.iter().filter(is).count();
-        let (given, rank) = (count(|index| !matches!(index, Index::New | Index::Rest)), shape.len());
+        let (given, rank) =
+            (count(|index| !matches!(index, Index::New | Index::Rest)), shape.len());
         let rests = count(|index| **index == Index::Rest);
         if given > rank || rests > 1 {
             return Err(Error::OutsideDomain(match rests > 1 {
@@ -103,7 +104,9 @@ impl Item {
     /// Lengths along the axes of the result, as lengths along the array's.
     pub fn in_array(&self, lens: &[usize]) -> Vec<usize> {
         let mut all = vec![1; self.window.len()];
-        for (axis, &len) in self.axes.iter().zip(lens).filter_map(|(axis, len)| Some(((*axis)?, len))) {
+        for (axis, &len) in
+            self.axes.iter().zip(lens).filter_map(|(axis, len)| Some(((*axis)?, len)))
+        {
             all[axis] = len;
         }
         all

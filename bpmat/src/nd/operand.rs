@@ -28,7 +28,7 @@ pub(super) enum Source {
 }
 
 impl Operand {
-        pub fn into_term(self) -> Result<Term> {
+    pub fn into_term(self) -> Result<Term> {
         let (dtype, shape) = (self.dtype(), self.shape.clone());
         Term::leaf(self, dtype, &shape)
     }
@@ -104,7 +104,11 @@ impl fmt::Display for Operand {
         let (dtype, shape) = (self.dtype(), show_shape(&self.shape));
         let Source::Array(array, field) = &self.source else {
             let is_memory = matches!(self.source, Source::Memory(_));
-            return write!(f, "{dtype} {shape} {}", if is_memory { "in memory" } else { "counting up" });
+            return write!(
+                f,
+                "{dtype} {shape} {}",
+                if is_memory { "in memory" } else { "counting up" }
+            );
         };
         match array.path() {
             Some(path) => write!(f, "{}", path.display())?,
@@ -137,7 +141,9 @@ fn positions(shape: &[usize], window: &[Stride], out: &mut [usize]) {
     for (stride, len) in window.iter().zip(shape).rev() {
         let (first, rest) = out[..filled * stride.len].split_at_mut(filled);
         for (place, row) in (1..).zip(rest.chunks_exact_mut(filled)) {
-            row.iter_mut().zip(&*first).for_each(|(out, inner)| *out = inner + stride.at(place) * cells);
+            row.iter_mut()
+                .zip(&*first)
+                .for_each(|(out, inner)| *out = inner + stride.at(place) * cells);
         }
         first.iter_mut().for_each(|out| *out += stride.start * cells);
         (filled, cells) = (filled * stride.len, cells * len);

@@ -25,7 +25,9 @@ impl Expr {
                 let span = stop.saturating_sub(*start).saturating_mul(step.signum()).max(0) as u128;
                 (span.div_ceil(step.unsigned_abs()) as f64, start.saturating_add(*step).into())
             }
-            (_, [start, stop, step]) => (((stop - start) / step).ceil(), Scalar::from(start + step)),
+            (_, [start, stop, step]) => {
+                (((stop - start) / step).ceil(), Scalar::from(start + step))
+            }
         };
         let [start, stop, step] = ends;
         if !count.is_finite() {
@@ -45,10 +47,12 @@ impl Expr {
         dtype: DType,
         shape: Option<&[usize]>,
     ) -> Result<Self> {
-        let (positions, gaps) = (Self::positions(count, shape)?, count - usize::from(has_end && count > 1));
+        let (positions, gaps) =
+            (Self::positions(count, shape)?, count - usize::from(has_end && count > 1));
         let mut values = &positions * ((stop - start) / gaps as f64) + start;
         if gaps < count {
-            values = Self::call(Function::Where, [positions.equal(gaps as u64), stop.into(), values])?;
+            values =
+                Self::call(Function::Where, [positions.equal(gaps as u64), stop.into(), values])?;
         }
         if dtype.is_integer() { values.floor() } else { values }.cast(dtype).checked()
     }

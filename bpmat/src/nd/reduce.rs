@@ -4,11 +4,11 @@
 use std::ops::Range;
 use std::str::FromStr;
 
+use super::Expr;
 use super::blocks::{self, Blocks};
 use super::evaluate::{GRAIN, Plan, scatter};
 use super::filter::Matcher;
 use super::index::Item;
-use super::Expr;
 use crate::array::Area;
 use crate::expr::{Fold, Partial};
 use crate::runtime::{Disjoint, Turnstile};
@@ -24,8 +24,12 @@ pub enum Reduction {
     Max,
     Mean,
     /// The divisor is `ddof` less than the number of values.
-    Var { ddof: f64 },
-    Std { ddof: f64 },
+    Var {
+        ddof: f64,
+    },
+    Std {
+        ddof: f64,
+    },
     Any,
     All,
 }
@@ -53,7 +57,13 @@ impl FromStr for Reduction {
 impl Expr {
     /// Reduces along `axes`, or all of them, now. The result is in memory, and has NumPy's type.
     /// With `keep_axes`, those stay, with a length of 1.
-    pub fn reduce(&self, how: Reduction, axes: Option<&[i64]>, keep_axes: bool, job: &Job) -> Result<Self> {
+    pub fn reduce(
+        &self,
+        how: Reduction,
+        axes: Option<&[i64]>,
+        keep_axes: bool,
+        job: &Job,
+    ) -> Result<Self> {
         let lazy = self.lazy()?;
         let (dtype, is_filter) = (lazy.numbers()?.dtype(), lazy.mask.is_some());
         let shape = if is_filter { &[1] } else { lazy.shape() };
@@ -70,7 +80,9 @@ impl Expr {
         let or_float = |other| if dtype.is_float() { dtype } else { other };
         let result = match how {
             Reduction::Sum => fold(self.clone(), Fold::Sum)?.0.cast(or_float(Fold::working(dtype))),
-            Reduction::Prod => fold(self.clone(), Fold::Product)?.0.cast(or_float(Fold::working(dtype))),
+            Reduction::Prod => {
+                fold(self.clone(), Fold::Product)?.0.cast(or_float(Fold::working(dtype)))
+            }
             Reduction::Min => extreme(Fold::Min)?,
             Reduction::Max => extreme(Fold::Max)?,
             Reduction::Mean => mean(self.clone(), 0.0)?.cast(or_float(DType::F64)),
@@ -80,7 +92,8 @@ impl Expr {
             Reduction::All => fold(self.cast(DType::Bool), Fold::Min)?.0.greater(0),
         };
         let kept = shape.iter().zip(&is_folded).filter(|(_, is_folded)| keep_axes || !**is_folded);
-        let shape: Vec<_> = kept.map(|(&len, &is_folded)| if is_folded { 1 } else { len }).collect();
+        let shape: Vec<_> =
+            kept.map(|(&len, &is_folded)| if is_folded { 1 } else { len }).collect();
         Self::from_column(result.read(&[], job)?.columns.remove(0).1, &shape)
     }
 
@@ -95,10 +108,9 @@ impl Expr {
                 return Err(Error::Invalid("a filtered array can only be reduced whole".into()));
             }
             let matcher = Matcher::new(mask, [&term])?;
-            let values = |block| {
-                let found = matcher.find(block)?.and_then(|mut found| found.columns.pop());
-                Ok(found.map(|values| (vec![(values.len(), true)], values, Vec::new())))
-            };
+            let share = |values: Column| (vec![(values.len(), true)], values, Vec::new());
+            let values =
+                |task| matcher.find(task).map(move |found| Ok(share(found?.columns.remove(0))));
             let (result, count) = run(fold, dtype, &[], &matcher.blocks, values, job)?;
             return Ok((Self::from_column(result, &[])?, count));
         }
@@ -108,12 +120,16 @@ impl Expr {
         let values = |block| {
             let area = blocks.get(block);
             let axes = area.iter().map(Range::len).zip(is_folded.iter().copied()).collect();
-            let into = area.iter().zip(is_folded).map(|(range, &is)| if is { 0..1 } else { range.clone() });
-            Ok(Some((axes, plan.run(0, &item.part(&area))?, into.collect())))
+            let into = area
+                .iter()
+                .zip(is_folded)
+                .map(|(range, &is)| if is { 0..1 } else { range.clone() });
+            Ok((axes, plan.run(0, &item.part(&area))?, into.collect()))
         };
-        let lens = shape.iter().zip(is_folded).map(|(&len, &is)| if is { (1, len) } else { (len, 1) });
+        let lens =
+            shape.iter().zip(is_folded).map(|(&len, &is)| if is { (1, len) } else { (len, 1) });
         let (lens, counts): (Vec<_>, Vec<_>) = lens.unzip();
-        let (result, _) = run(fold, dtype, &lens, &blocks, values, job)?;
+        let (result, _) = run(fold, dtype, &lens, &blocks, |task| task.map(values), job)?;
         Ok((Self::from_column(result, &lens)?, counts.iter().product()))
     }
 }
@@ -122,12 +138,12 @@ impl Expr {
 type Share = (Vec<(usize, bool)>, Column, Area);
 
 /// Gives the results, and the number of all values. Blocks of the same results must be neighbours.
-fn run(
+fn run<I: Iterator<Item = Result<Share>>>(
     fold: Fold,
     dtype: DType,
     shape: &[usize],
     blocks: &Blocks,
-    share: impl Fn(usize) -> Result<Option<Share>> + Sync,
+    shares: impl Fn(Range<usize>) -> I + Sync,
     job: &Job,
 ) -> Result<(Column, usize)> {
     let mut results = Column::unset(&dtype.into(), false, shape.iter().product())?;
@@ -141,10 +157,11 @@ fn run(
     let turnstile = Turnstile::new((None::<(Area, Partial)>, 0));
     job.run("reducing", blocks.len() as u64, blocks.tasks(4 * GRAIN).map(Ok), |number, task| {
         let (ticket, mut partials, mut count) = (turnstile.ticket(number), Vec::new(), 0);
-        for share in task.clone().filter_map(|block| share(block).transpose()) {
+        for share in shares(task.clone()) {
             let (axes, values, area) = share?;
             let last = partials.pop_if(|(last, _)| *last == area).map(|(_, partial)| partial);
-            let mut partial = last.unwrap_or_else(|| Partial::new(fold, dtype, blocks::cells(&area)));
+            let mut partial =
+                last.unwrap_or_else(|| Partial::new(fold, dtype, blocks::cells(&area)));
             partial.add(&values, axes.into_iter());
             partials.push((area, partial));
             count += values.len();

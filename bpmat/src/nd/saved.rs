@@ -1,13 +1,12 @@
 //! An expression in a store of its own. The order of the fields here is part of the format.
 
-use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
-
 
 use super::operand::{Operand, Source};
 use super::{Expr, NdArray, Options, Term};
@@ -41,7 +40,10 @@ enum SavedNode {
 #[derive(Serialize, Deserialize)]
 enum SavedSource {
     /// The path is from the folder that the expression is in.
-    Array { path: Vec<u8>, field: String },
+    Array {
+        path: Vec<u8>,
+        field: String,
+    },
     Block(Extent),
     Positions,
 }
@@ -54,7 +56,7 @@ impl Expr {
         let folder = staging.parent().to_owned();
         let create = |store: Arc<dyn Store>| {
             let (mut saved, mut file) = (Saved::default(), FragmentWriter::create(&*store)?);
-            let mut known = HashMap::new();
+            let mut known = IndexMap::new();
             let mut add = |term: &Term| {
                 term.fold(|term, args: &[Id]| {
                     saved.nodes.push(match term.node() {
@@ -62,7 +64,11 @@ impl Expr {
                         Node::Leaf(leaf) => {
                             known.insert(leaf.clone(), saved.nodes.len());
                             let source = save_source(&leaf.source, &folder, &mut file)?;
-                            SavedNode::Operand { source, dtype: term.dtype(), shape: term.shape().into() }
+                            SavedNode::Operand {
+                                source,
+                                dtype: term.dtype(),
+                                shape: term.shape().into(),
+                            }
                         }
                         Node::Constant(value) => SavedNode::Constant(value.clone()),
                         Node::Cast => SavedNode::Cast(term.dtype(), args[0]),
@@ -87,10 +93,11 @@ impl Expr {
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let snapshot = Snapshot::newest(path)?;
         if snapshot.kind() != KIND {
-            return Err(snapshot.damaged(format!("it is of the kind {}, not an expression", snapshot.kind())));
+            return Err(snapshot
+                .damaged(format!("it is of the kind {}, not an expression", snapshot.kind())));
         }
-        let Saved { nodes, fields, mask } =
-            fragment::decode(&snapshot.content().schema).map_err(|cause| snapshot.damaged(cause))?;
+        let Saved { nodes, fields, mask } = fragment::decode(&snapshot.content().schema)
+            .map_err(|cause| snapshot.damaged(cause))?;
         let malformed = || snapshot.damaged("the expression is malformed");
         let mut terms: Vec<Term> = Vec::new();
         for node in nodes {
@@ -109,11 +116,14 @@ impl Expr {
             };
             terms.push(term.map_err(|cause| snapshot.damaged(cause))?);
         }
-        let expr = |id: Id| Ok(Self::of_term(Ok(terms.get(id).ok_or_else(malformed)?.clone()), None));
+        let expr =
+            |id: Id| Ok(Self::of_term(Ok(terms.get(id).ok_or_else(malformed)?.clone()), None));
         let fields = fields.iter().map(|(name, id)| Ok((&**name, expr(*id)?)));
         let whole = Self::records(fields.collect::<Result<Vec<_>>>()?);
         let mask = mask.map(expr).transpose()?;
-        whole.and_then(|whole| mask.map_or(Ok(whole.clone()), |mask| whole.filter(&mask))).map_err(|_| malformed())
+        whole
+            .and_then(|whole| mask.map_or(Ok(whole.clone()), |mask| whole.filter(&mask)))
+            .map_err(|_| malformed())
     }
 }
 
@@ -134,7 +144,12 @@ fn save_source(source: &Source, folder: &Path, file: &mut FragmentWriter) -> Res
     })
 }
 
-fn open_source(source: SavedSource, dtype: DType, shape: &[usize], home: &Snapshot) -> Result<Source> {
+fn open_source(
+    source: SavedSource,
+    dtype: DType,
+    shape: &[usize],
+    home: &Snapshot,
+) -> Result<Source> {
     let (path, field) = match source {
         SavedSource::Array { path, field } => (PathBuf::from(OsStr::from_bytes(&path)), field),
         SavedSource::Positions => return Ok(Source::Positions),
@@ -142,11 +157,14 @@ fn open_source(source: SavedSource, dtype: DType, shape: &[usize], home: &Snapsh
             let fragment = home.content().fragments.first();
             let file = home.read(fragment.ok_or_else(|| home.damaged("it has no fragment"))?)?;
             let len = shape.iter().fold(1usize, |all, &len| all.saturating_mul(len));
-            let column = decode_column(&file, &file.read(&[extent])?[0], &dtype.into(), false, len)?;
+            let column =
+                decode_column(&file, &file.read(&[extent])?[0], &dtype.into(), false, len)?;
             return Ok(Source::Memory(column.into()));
         }
     };
-    let blame = |cause: String| Error::format(home.path(), format!("its operand {} {cause}", path.display()));
+    let blame = |cause: String| {
+        Error::format(home.path(), format!("its operand {} {cause}", path.display()))
+    };
     let full = home.path().parent().unwrap_or(home.path()).join(&path);
     let array = NdArray::open(&full).map_err(|error| match full.exists() {
         true => blame(format!("can't be opened: {error}")),
@@ -154,7 +172,9 @@ fn open_source(source: SavedSource, dtype: DType, shape: &[usize], home: &Snapsh
     })?;
     let describe = |dtype, shape: &[usize]| format!("{dtype} of the shape {}", show_shape(shape));
     match array.fields().into_iter().enumerate().find(|(_, (name, _))| *name == field) {
-        Some((number, (_, found))) if (found, array.shape()) == (dtype, shape) => Ok(Source::Array(array, number)),
+        Some((number, (_, found))) if (found, array.shape()) == (dtype, shape) => {
+            Ok(Source::Array(array, number))
+        }
         Some((_, (_, found))) => {
             let (now, then) = (describe(found, array.shape()), describe(dtype, shape));
             Err(blame(format!("no longer fits: it is {now}, and was {then}")))

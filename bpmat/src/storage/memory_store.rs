@@ -1,14 +1,20 @@
 //! A store in memory.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Mutex;
 use std::time::SystemTime;
 
+use super::blob::Backend;
 use super::store::{Listed, Store};
 use super::{Appender, Blob};
-use crate::runtime::lock;
-use crate::{Error, Result};
+use crate::Result;
+use crate::runtime::{arbitrary, lock};
+
+/// An object grows by this much, which gets huge pages and is never moved.
+const PIECE: usize = 16 << 20;
 
 #[derive(Default)]
 pub(crate) struct MemoryStore(Mutex<BTreeMap<String, Blob>>);
@@ -30,7 +36,12 @@ impl Store for MemoryStore {
     }
 
     fn create(&self, name: &str) -> Result<Box<dyn Appender + '_>> {
-        Ok(Box::new(Growing { store: self, name: name.into(), bytes: Vec::new() }))
+        Ok(Box::new(Growing {
+            store: self,
+            name: name.into(),
+            pieces: Vec::new(),
+            last: Vec::new(),
+        }))
     }
 
     fn sync(&self, _: &str) -> Result<()> {
@@ -68,23 +79,49 @@ impl Store for MemoryStore {
     }
 }
 
+/// An object's bytes. All pieces but the last are full.
+struct Pieces(Vec<Vec<u8>>);
+
 struct Growing<'a> {
     store: &'a MemoryStore,
     name: String,
-    bytes: Vec<u8>,
+    pieces: Vec<Vec<u8>>,
+    last: Vec<u8>,
 }
 
 impl Appender for Growing<'_> {
-    fn append(&mut self, bytes: &[u8]) -> Result<()> {
-        let all = self.bytes.len() + bytes.len();
-        self.bytes.try_reserve(bytes.len()).map_err(|_| Error::OutOfMemory { bytes: all as u128 })?;
-        self.bytes.extend_from_slice(bytes);
+    fn append(&mut self, mut bytes: &[u8]) -> Result<()> {
+        while let Some((head, rest)) = bytes.split_at_checked(PIECE - self.last.len()) {
+            self.last.extend_from_slice(head);
+            self.pieces.push(std::mem::replace(&mut self.last, arbitrary(PIECE)?));
+            self.last.clear();
+            bytes = rest;
+        }
+        self.last.extend_from_slice(bytes);
         Ok(())
     }
 
-    fn finish(mut self: Box<Self>) -> Result<()> {
-        self.bytes.shrink_to_fit();
-        lock(&self.store.0).insert(self.name, Blob::in_memory(self.store.root(), self.bytes));
+    fn finish(self: Box<Self>) -> Result<()> {
+        let Self { store, name, mut pieces, mut last } = *self;
+        let len = pieces.len() * PIECE + last.len();
+        last.shrink_to_fit();
+        pieces.push(last);
+        lock(&store.0).insert(name, Blob::new(store.root(), len as u64, Pieces(pieces)));
         Ok(())
+    }
+}
+
+impl Backend for Pieces {
+    fn read(&self, ranges: &[Range<u64>]) -> Result<Vec<Cow<'_, [u8]>>> {
+        let read = |range: &Range<u64>| {
+            let (start, end) = (range.start as usize, range.end as usize);
+            let part =
+                |i: usize| &self.0[i][start.saturating_sub(i * PIECE)..PIECE.min(end - i * PIECE)];
+            match [start / PIECE, end / PIECE] {
+                [first, last] if first == last => part(first).into(),
+                [first, last] => Vec::from_iter((first..=last).map(part)).concat().into(),
+            }
+        };
+        Ok(ranges.iter().map(read).collect())
     }
 }

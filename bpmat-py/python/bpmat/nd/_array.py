@@ -85,7 +85,7 @@ class NDArray(LazyArray, Versioned):
         return NDField(self, name)
 
     def __setitem__(self, key: Any, values: Any) -> None:
-        """Sets a slice or a field, or one value where a condition holds. On disk, it is a commit."""
+        """Sets a slice or a field, or one value where a condition holds, as one commit."""
         if isinstance(key, str) and key in (self.dtype.names or ()):
             self._field(key)[...] = values
         else:
@@ -94,18 +94,13 @@ class NDArray(LazyArray, Versioned):
     def _assign(self, target: LazyArray, field: str, key: Any, values: Any) -> None:
         if not isinstance(values, LazyArray):
             values = _values.as_numpy(values, target.dtype)
-        expr = to_expr(values)
-        if (condition := target._condition(key)) is not None:
-            if values.ndim:
-                raise ValueError("where a condition holds, only one value can be set: use where()")
-            # Checks the condition's shape.
-            target._expr.filter(condition)
-            choices = [condition, expr.cast(target.dtype.name), target._expr]
-            key, expr = (), Expr.call("where", choices)
-        expr = Expr.records([(field, expr)]) if field else expr
+        expr = Expr.records([(field, to_expr(values))]) if field else to_expr(values)
         with self._changing():
-            indices = key if isinstance(key, tuple) else (key,)
-            self._array = self._array.assign(indices, expr, self._job())
+            if (condition := target._condition(key)) is not None:
+                self._array = self._array.assign_where(condition, expr, self._job())
+            else:
+                indices = key if isinstance(key, tuple) else (key,)
+                self._array = self._array.assign(indices, expr, self._job())
 
     def consolidate(self) -> None:
         """Rewrites it as one fragment, which is quicker to read after many assignments."""

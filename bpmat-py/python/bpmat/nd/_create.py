@@ -42,7 +42,8 @@ def _sliced(source: Any, box: Box) -> np.ndarray[Any, Any]:
     part = source[box]
     if isinstance(part, Mapping):
         # TileDB's attributes.
-        return np.rec.fromarrays(list(map(_values.as_numpy, part.values())), names=list(part))
+        dtype = [(name, values.dtype) for name, values in part.items()]
+        return np.rec.fromarrays(list(map(_values.as_numpy, part.values())), dtype)
     return _values.as_numpy(part.toarray() if hasattr(part, "toarray") else part)
 
 

@@ -134,7 +134,9 @@ class LazyArray(ABC):
             return self._records().of_fields(key)
         if isinstance(key, list):
             key = np.asarray(key)
-        return to_expr(key) if isinstance(key, LazyArray | np.ndarray) and key.dtype == bool else None
+        return (
+            to_expr(key) if isinstance(key, LazyArray | np.ndarray) and key.dtype == bool else None
+        )
 
     def compute(self, item: Any = (), **storage: Unpack[Storage]) -> "Compressed":
         """Computes it, or the slice `item`, into a new array. That may replace an operand."""

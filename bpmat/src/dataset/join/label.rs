@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use bytemuck::cast_slice;
-use xxhash_rust::xxh3::xxh3_64_with_seed;
+use twox_hash::XxHash3_64;
 
 use super::{Base, Input, JoinOptions, Joined, KeyRule, Sample, Words, steps_of};
 use crate::dataset::{Dataset, Group, INDEX, Part, Series};
@@ -103,7 +103,7 @@ fn digest(data: &Dataset) -> Result<u64> {
     with_dtype!(x.dtype(), T => {
         let entries = first.read::<T>(&Job::new())?;
         let lists = [cast_slice(&entries.indices), cast_slice(&entries.values)];
-        Ok(lists.into_iter().fold(names, |hash, bytes| xxh3_64_with_seed(bytes, hash)))
+        Ok(lists.into_iter().fold(names, XxHash3_64::oneshot_with_seed))
     })
 }
 

@@ -98,7 +98,8 @@ where
         *out = F::usual(arg.into(), size_of::<T>() == 4).as_();
     }
     if rare != 0 {
-        for (out, &arg) in out.iter_mut().zip(args).filter(|(_, arg)| !F::is_usual((**arg).into())) {
+        for (out, &arg) in out.iter_mut().zip(args).filter(|(_, arg)| !F::is_usual((**arg).into()))
+        {
             *out = F::RARE(arg.into()).as_();
         }
     }

@@ -45,9 +45,11 @@ where
         }),
         Power => {
             let kernel = binary(power::<T>);
-            Box::new(move |args, out| match cast_slice(args[1]).iter().any(|&b: &T| b < T::zero()) {
-                true => Err("integers can't be raised to a negative integer power"),
-                false => kernel(args, out),
+            Box::new(move |args, out| {
+                match cast_slice(args[1]).iter().any(|&b: &T| b < T::zero()) {
+                    true => Err("integers can't be raised to a negative integer power"),
+                    false => kernel(args, out),
+                }
             })
         }
         _ => return None,

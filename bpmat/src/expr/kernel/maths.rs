@@ -80,7 +80,8 @@ fn series<const N: usize>(terms: [f64; N], x: f64, is_short: bool) -> f64 {
     let mut i = len;
     while i > 0 {
         i -= 1;
-        sums[i % 2] = if i + 2 >= len { terms[i] } else { f64::mul_add(sums[i % 2], square, terms[i]) };
+        sums[i % 2] =
+            if i + 2 >= len { terms[i] } else { f64::mul_add(sums[i % 2], square, terms[i]) };
     }
     sums[1].mul_add(x, sums[0])
 }

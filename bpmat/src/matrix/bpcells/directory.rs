@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use xxhash_rust::xxh3::xxh3_64_with_seed;
+use twox_hash::XxHash3_64;
 
 use super::header::Header;
 use super::{FILES, Layout, Reader, names};
@@ -101,7 +101,9 @@ impl Directory {
         self.folder.iter().try_fold(0, |hash, (_, blob)| {
             let (len, end) = (blob.len(), blob.len().min(8 << 10));
             let ends = blob.read_ranges([0..end, len - end..len].into_iter())?;
-            Ok(ends.iter().fold(hash ^ len, |hash, bytes| xxh3_64_with_seed(bytes, hash)))
+            Ok(ends
+                .iter()
+                .fold(hash ^ len, |hash, bytes| XxHash3_64::oneshot_with_seed(hash, bytes)))
         })
     }
 }

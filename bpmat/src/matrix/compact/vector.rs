@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use xxhash_rust::xxh3::xxh3_64;
+use twox_hash::XxHash3_64;
 
 use super::Ranking;
 use super::sieve::Sieve;
@@ -19,7 +19,7 @@ use crate::{Error, Result, Value};
 
 /// The number ties the bytes to their place.
 fn checksum(bytes: &[u8], number: usize) -> [u8; 4] {
-    (xxh3_64(bytes) as u32 ^ number as u32).to_le_bytes()
+    (XxHash3_64::oneshot(bytes) as u32 ^ number as u32).to_le_bytes()
 }
 
 /// Some vectors, end to end.
