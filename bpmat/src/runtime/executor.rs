@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::{Job, Progress, pool};
+use super::pool::Lease;
+use super::{Job, Progress};
 use crate::{Error, Result};
 
 /// Work goes in rounds this long. Between them the monitor is called and other jobs get the pool.
@@ -52,21 +53,37 @@ impl Job {
             }
         };
 
-        let pool = (helpers > 0).then(|| pool::with_at_least(helpers)).flatten();
-        loop {
-            let deadline = Instant::now() + ROUND;
+        let pool = (helpers > 0).then(|| Lease::take(helpers)).flatten();
+        // While no other job wants the pool, rounds run into each other, and no thread waits.
+        let goes_on = || !over.load(Relaxed) && !pool.as_ref().is_some_and(Lease::is_shared);
+        let help = || {
+            work_until(Instant::now() + ROUND);
+            while goes_on() {
+                work_until(Instant::now() + ROUND);
+            }
+        };
+        let lead = || -> Result<()> {
+            loop {
+                work_until(Instant::now() + ROUND);
+                if !over.load(Relaxed) {
+                    let progress = Progress { stage, done: done.load(Relaxed), total };
+                    self.report(progress).inspect_err(|_| over.store(true, Relaxed))?;
+                }
+                if !goes_on() {
+                    return Ok(());
+                }
+            }
+        };
+        while !over.load(Relaxed) {
             match &pool {
-                None => work_until(deadline),
-                Some(pool) => pool.threads.in_place_scope(|scope| {
-                    (0..helpers).for_each(|_| scope.spawn(|_| work_until(deadline)));
-                    work_until(deadline);
+                None => lead(),
+                Some(pool) => pool.threads().in_place_scope(|scope| {
+                    (0..helpers).for_each(|_| scope.spawn(|_| help()));
+                    lead()
                 }),
-            }
-            if over.load(Relaxed) {
-                return lock(&failure).take().map_or(Ok(()), |(_, error)| Err(error));
-            }
-            self.report(Progress { stage, done: done.load(Relaxed), total })?;
+            }?;
         }
+        lock(&failure).take().map_or(Ok(()), |(_, error)| Err(error))
     }
 
     /// As [`Job::run`], and collects what each task gives beside its units, in order.

@@ -6,9 +6,34 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use arc_swap::ArcSwapOption;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-pub(super) struct Pool {
-    pub threads: ThreadPool,
+struct Pool {
+    threads: ThreadPool,
     process: u32,
+    jobs: AtomicUsize,
+}
+
+/// One job's use of the pool.
+pub(super) struct Lease(Arc<Pool>);
+
+impl Lease {
+    /// Of at least `threads` threads, unless the system has none to give.
+    pub fn take(threads: usize) -> Option<Self> {
+        with_at_least(threads).inspect(|pool| _ = pool.jobs.fetch_add(1, Relaxed)).map(Self)
+    }
+
+    pub fn threads(&self) -> &ThreadPool {
+        &self.0.threads
+    }
+
+    pub fn is_shared(&self) -> bool {
+        self.0.jobs.load(Relaxed) > 1
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        self.0.jobs.fetch_sub(1, Relaxed);
+    }
 }
 
 static POOL: ArcSwapOption<Pool> = ArcSwapOption::const_empty();
@@ -22,8 +47,7 @@ pub(super) fn cores() -> usize {
     CORES.load(Relaxed)
 }
 
-/// A pool of at least `threads` threads, unless the system has none to give.
-pub(super) fn with_at_least(threads: usize) -> Option<Arc<Pool>> {
+fn with_at_least(threads: usize) -> Option<Arc<Pool>> {
     let process = std::process::id();
     match POOL.load_full() {
         // A forked child has the parent's pool but not its threads, so dropping it is unsafe too.
@@ -33,7 +57,7 @@ pub(super) fn with_at_least(threads: usize) -> Option<Arc<Pool>> {
     }
     let builder = ThreadPoolBuilder::new().num_threads(threads.max(cores() - 1));
     let threads = builder.thread_name(|i| format!("bpmat-{i}")).build().ok()?;
-    let pool = Arc::new(Pool { threads, process });
+    let pool = Arc::new(Pool { threads, process, jobs: 0.into() });
     POOL.store(Some(pool.clone()));
     Some(pool)
 }

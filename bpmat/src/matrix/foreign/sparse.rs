@@ -50,9 +50,9 @@ pub(crate) fn sparse(
         return Err(indices.damaged(format!("has {index_count} indices for {value_count} values")));
     }
 
-    // Neighbouring batches share a tile, and may both decode it. Large batches make that rare.
+    // Neighbouring batches share a tile. With a few each, one has decoded it before the other asks.
     let tile = indices.tile()[1].max(values.tile()[1]) as u64;
-    let grain = tile.saturating_mul(8).clamp(GRAIN, 1 << 21);
+    let grain = tile.saturating_mul(3).clamp(GRAIN, 1 << 21);
     let info = Info { grain, ..Info::new([major, minor], values.dtype()) };
     let source = Sparse { offsets, indices, values, zeros, info };
     if source.offset(0)? != 0 {
