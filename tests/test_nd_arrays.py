@@ -1,6 +1,7 @@
 """Making, assigning to and compressing `NDArray`s."""
 
 import itertools
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -111,6 +112,7 @@ def test_any_dense_array_of_numbers_opens():
     array[::3, 2] = -1
     same(array[:], arrays.open("a")[:])
     assert array[:2, 2].tolist() == [-1, 1]
+    same(nd.asarray(arrays.open("a"))[:], array[:])
     arrays.Array.create("text", arrays.ArraySchema(dims, [arrays.Attr("v", str)]))
     with pytest.raises(FormatError, match='text: "v" is nullable or not numbers'):
         nd.open("text")
@@ -140,6 +142,23 @@ def test_assigning_fields_and_matches():
         target[3:4] = np.array([(9, 9, False)], "i8,f8,?")
     same(nd.open("a")[:], values)
     same(field[:], values["B"])
+
+
+def test_records_are_cast_by_position():
+    source = nd.asarray(np.array([(1, 2.0)], [("A", "i4"), ("B", "f8")]))
+    target = nd.zeros(1, [("B", "f8"), ("A", "f8")])
+    target[:] = source
+    assert target[:].tolist() == nd.asarray(source, target.dtype)[:].tolist() == [(1, 2)]
+    with pytest.raises(TypeError, match="can't be cast"):
+        nd.zeros(1, RECORD)[:] = source
+
+
+def test_pickles():
+    on_disk = nd.arange(5, urlpath="a")
+    pickles = [pickle.dumps(array) for array in (on_disk, nd.arange(5))]
+    on_disk[0] = 9
+    for one in pickles:
+        same(pickle.loads(one)[:], np.arange(5))
 
 
 def test_writers_keep_each_others_cells():

@@ -355,3 +355,34 @@ print(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
 """
     # Each array takes 640 MB in NumPy. This counts mapped files too.
     assert int(python("import bpmat.nd; bpmat.nd.set_nthreads(2)" + code)) < 300_000
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["2**64-1", "(1<<63) + 5 - 0xfe+1", "3**40 % 7", "-7 // 2 + 7 % -3 + 9", "~-4 ^ 1 << 3 >> 1"],
+)
+def test_integers_in_text_are_pythons(text):
+    value = eval(text)
+    a = np.array([value, value - 1], "u8")
+    assert nd.lazyexpr(f"a == ({text})", {"a": a})[:].tolist() == [True, False]
+
+
+def test_other_constants_in_text():
+    assert nd.lazyexpr("copysign(a, -0.0) + 1**-1", {"a": np.full(1, 3.0)})[0] == -2
+    with pytest.raises(OverflowError, match=r"character 6 .* past 128 bits"):
+        nd.lazyexpr("a + 2**200", {"a": np.ones(1)})
+
+
+def test_copies_and_versions_of_a_store_are_told_apart():
+    nd.arange(4, urlpath="x")
+    shutil.copytree("x", "y")
+    x, y = nd.open("x", "a"), nd.open("y", "a")
+    old = x + 0
+    x[0], y[0] = 10, 99
+    assert (x - y)[0] == -89
+    with pytest.raises(ValueError, match="two versions"):
+        (x - old).save("e")
+    Path("deep/down").mkdir(parents=True)
+    Path("link").symlink_to("deep/down")
+    (x + 1).save("link/e")
+    assert nd.open("deep/down/e")[0] == 11

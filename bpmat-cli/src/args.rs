@@ -1,5 +1,6 @@
 //! What the command line accepts, and its help.
 
+mod analysis;
 mod groups;
 
 use std::num::NonZeroUsize;
@@ -9,6 +10,7 @@ use bpmat::Axis;
 pub use bpmat::formats::Format;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Parser, Subcommand};
+pub use analysis::{Pca, Stats};
 pub use groups::*;
 
 const EXAMPLES: &str = "\
@@ -142,6 +144,13 @@ pub enum Command {
         #[command(flatten)]
         output: Output,
     },
+    /// Measure the counts of cells and genes, with scanpy's names
+    Stats(Stats),
+    /// Normalise, choose variable genes, and add their principal components to a dataset
+    ///
+    /// The results are a new version, and are where scanpy looks for them after a conversion to
+    /// h5ad. X stays as it is. Only RNA is used.
+    Pca(Pca),
     /// Join matrices side by side; their rows must match
     Hstack(Stack),
     /// Join matrices one below another; their columns must match

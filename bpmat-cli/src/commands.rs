@@ -1,5 +1,6 @@
 //! Each command, as calls of the library.
 
+mod analysis;
 mod datasets;
 mod matrices;
 mod stores;
@@ -38,7 +39,9 @@ pub fn run(command: Command, job: Job) -> Result<String> {
             stored.build_gene_index(layer.as_deref(), &resources.apply(job))?;
             Ok(dataset_info::summarise_stored(&path, &stored))
         }
-        Command::Hstack(inputs) => matrices::stack(inputs, Axis::Col, job),
+        Command::Stats(args) => analysis::stats(args, job),
+Command::Pca(args) => analysis::pca(args, job),
+Command::Hstack(inputs) => matrices::stack(inputs, Axis::Col, job),
         Command::Vstack(inputs) => matrices::stack(inputs, Axis::Row, job),
         Command::Transpose { paths, write } => matrices::transpose(&paths, write, job),
         Command::Info { input, json } if input.is_whole_store() => match stores::open(&input.path)?

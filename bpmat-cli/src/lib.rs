@@ -8,6 +8,7 @@ mod expression_info;
 mod info;
 mod monitor;
 mod selection;
+mod sheet;
 
 use std::ffi::OsString;
 use std::io::{self, Write};

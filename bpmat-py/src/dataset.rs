@@ -103,6 +103,10 @@ impl Dataset {
         self.0.get(&address).cloned().map(Part).map_err(to_python)
     }
 
+    fn rna_positions(&self, py: Python) -> PyResult<Vec<usize>> {
+        detached(py, || self.0.rna_positions())
+    }
+
     fn raw(&self) -> Option<Self> {
         self.0.raw().map(Self)
     }

@@ -1,5 +1,6 @@
 //! The extension module. Each function converts, releases the GIL, calls the library and wraps.
 
+mod analysis;
 mod array;
 mod column;
 mod convert;
@@ -24,7 +25,8 @@ mod _bpmat {
 
     #[pymodule_export]
     use super::{
-        array::{Array, Batches},
+        analysis::{Lazy, Pca},
+array::{Array, Batches},
         dataset::{Dataset, Stored},
         destination::Destination,
         directory::Directory,

@@ -17,7 +17,7 @@ use crate::job::Job;
 pub struct Matrix(pub bpmat::Matrix);
 
 /// An axis as NumPy numbers it.
-fn axis(number: usize) -> Axis {
+pub fn axis(number: usize) -> Axis {
     if number == 0 { Axis::Row } else { Axis::Col }
 }
 

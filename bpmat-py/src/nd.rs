@@ -14,7 +14,7 @@ use crate::array::Value;
 use crate::convert::buffer;
 use crate::error::{detached, parse, to_python};
 use crate::job::Job;
-use crate::snapshot::Snapshot;
+use crate::snapshot::{self, Snapshot, Wanted};
 
 #[pyclass(frozen, module = "bpmat._bpmat")]
 pub struct NdArray(nd::NdArray);
@@ -36,8 +36,8 @@ fn named<'a>(parts: &'a [(String, PyRef<Expr>)]) -> impl Iterator<Item = (&'a st
 #[pymethods]
 impl NdArray {
     #[staticmethod]
-    fn open(py: Python, path: PathBuf) -> PyResult<Self> {
-        detached(py, || nd::NdArray::open(path)).map(Self)
+    fn open(py: Python, path: PathBuf, version: Option<Wanted>) -> PyResult<Self> {
+        detached(py, || nd::NdArray::open_at(path, &snapshot::version(version)?)).map(Self)
     }
 
     #[staticmethod]

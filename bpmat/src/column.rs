@@ -147,6 +147,17 @@ impl Column {
         &all[..self.len * width(&self.kind)]
     }
 
+    /// The type of a column that is known to hold numbers.
+    pub(crate) fn dtype(&self) -> DType {
+        self.kind.dtype().unwrap_or(DType::U8)
+    }
+
+    /// Numbers, each as the nearest `f64`. Strings give none.
+    pub fn to_f64(&self) -> Vec<f64> {
+        let numbers = |dtype| with_dtype!(dtype, T => self.typed::<T>().iter().map(|v| v.widen().0).collect());
+        self.kind.dtype().map(numbers).unwrap_or_default()
+    }
+
     /// Those of some numbers.
     pub(crate) fn bytes_of(&self, range: Range<usize>) -> &[u8] {
         &self.bytes()[range.start * width(&self.kind)..range.end * width(&self.kind)]

@@ -28,6 +28,7 @@
 //! ```
 
 mod faults;
+pub(crate) mod features;
 mod filter;
 mod join;
 mod part;

@@ -120,6 +120,11 @@ impl Snapshot {
         u128::from_le_bytes(self.state.store_id.0)
     }
 
+    /// Tells this version from any other, even one of the same number in a copy of the store.
+    pub(crate) fn commit_id(&self) -> u128 {
+        u128::from_le_bytes(self.commit.id.0)
+    }
+
     /// The number of this version.
     pub fn version(&self) -> u64 {
         self.commit.version

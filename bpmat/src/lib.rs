@@ -22,6 +22,7 @@
 //! ```
 //!
 //! Matrices with their annotations are in [`dataset`], shuffled batches of them in [`loader`],
+//! their statistics and PCA in [`analysis`],
 //! dense and sparse arrays of any rank in [`mod@array`], and lazy expressions over those in [`nd`].
 //!
 //! Two default features add [`formats`]. `hdf5` is for h5ad, 10x and loom files: it builds libhdf5
@@ -36,6 +37,7 @@
 #[cfg(not(all(unix, target_endian = "little", target_pointer_width = "64")))]
 compile_error!("bpmat needs a 64-bit little-endian Unix");
 
+pub mod analysis;
 pub mod array;
 pub mod codec;
 mod column;

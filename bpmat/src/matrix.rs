@@ -8,9 +8,11 @@ pub mod bpcells;
 pub(crate) mod compact;
 mod compose;
 pub(crate) mod foreign;
+mod formula;
 mod interop;
 mod lazy;
 pub(crate) mod names;
+mod pass;
 mod plan;
 mod read;
 mod reorder;
@@ -31,6 +33,8 @@ use std::sync::Arc;
 pub use axis::{Axis, Order};
 pub(crate) use batch::Batch;
 pub use foreign::Buffer;
+pub(crate) use formula::{Along, Input, Vector};
+pub(crate) use pass::Stretch;
 pub(crate) use interop::into_row_major;
 use lazy::Lazy;
 pub use names::Names;
@@ -130,10 +134,14 @@ impl Matrix {
     /// # Ok::<(), bpmat::Error>(())
     /// ```
     pub fn select(&self, rows: impl Into<Selection>, cols: impl Into<Selection>) -> Result<Self> {
-        let resolve = |selection: Selection, axis: Axis| {
+        Ok(self.pick(self.resolve(rows.into(), cols.into())?))
+    }
+
+    pub(crate) fn resolve(&self, rows: Selection, cols: Selection) -> Result<[Picks; 2]> {
+ let resolve = |selection: Selection, axis: Axis| {
             selection.resolve(axis.name(), self.shape[axis as usize], self.names(axis))
         };
-        Ok(self.pick([resolve(rows.into(), Axis::Row)?, resolve(cols.into(), Axis::Col)?]))
+        Ok([resolve(rows, Axis::Row)?, resolve(cols, Axis::Col)?])
     }
 
     pub(crate) fn pick(&self, picks: [Picks; 2]) -> Self {

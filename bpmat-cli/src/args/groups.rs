@@ -170,7 +170,7 @@ pub struct Resources {
     pub tmp_dir: Option<PathBuf>,
 }
 
-fn one_of<T>(names: &'static [&'static str]) -> impl TypedValueParser<Value = T>
+pub(super) fn one_of<T>(names: &'static [&'static str]) -> impl TypedValueParser<Value = T>
 where
     T: std::str::FromStr<Err = bpmat::Error> + Clone + Send + Sync + 'static,
 {

@@ -5,6 +5,7 @@ from importlib import import_module
 from bpmat._bpmat import VERSION, ConflictError, FormatError
 
 __all__ = [
+ "PCA", "LazyMatrix", "highly_variable_genes", "hstack", "log1p", "normalize_total", "pca", "pseudobulk", "qc_metrics", "scale", "vstack",
     "ConflictError",
     "Dataset",
     "DatasetMatrix",
@@ -24,6 +25,8 @@ __version__ = VERSION
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from bpmat import arrays, nd
+    from bpmat._analysis.lazy import LazyMatrix, hstack, vstack
+    from bpmat._analysis.steps import PCA, highly_variable_genes, log1p, normalize_total, pca, pseudobulk, qc_metrics, scale
     from bpmat._dataset.dataset import Dataset
     from bpmat._dataset.functions import concat, convert, open
     from bpmat._dataset.matrix import DatasetMatrix
@@ -34,6 +37,9 @@ else:
         "Dataset": "_dataset.dataset",
         "DatasetMatrix": "_dataset.matrix",
         "Loader": "_loader.loader",
+        **dict.fromkeys(["LazyMatrix", "hstack", "vstack"], "_analysis.lazy"),
+        **dict.fromkeys(["PCA", "highly_variable_genes", "log1p", "pca"], "_analysis.steps"),
+        **dict.fromkeys(["normalize_total", "pseudobulk", "qc_metrics", "scale"], "_analysis.steps"),
         **dict.fromkeys(["DirMatrix", "MemMatrix"], "_matrix"),
         **dict.fromkeys(["concat", "convert", "open"], "_dataset.functions"),
     }

@@ -1,7 +1,7 @@
 """Matrices that are read as they are sliced, and those in BPCells' format."""
 
 import os
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, Literal, NoReturn, Self, Unpack
@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from bpmat import _index, _scipy
-from bpmat._bpmat import Directory, FormatError, Job, Matrix
+from bpmat._analysis.algebra import Algebra
+from bpmat._bpmat import Directory, FormatError, Job, Lazy, Matrix
 from bpmat._options import Resources, StrPath, make_job
 
 
@@ -22,7 +23,7 @@ class WriteOptions(Resources, total=False):
     dtype: DTypeLike | None
 
 
-class Sliceable(ABC):
+class Sliceable(Algebra):
     """A packed matrix, read as it is sliced."""
 
     _matrix: Matrix
@@ -30,9 +31,18 @@ class Sliceable(ABC):
     _cells: Literal["rows", "cols"] | None = None
 
     @property
+    def _layout(self) -> Matrix:
+        """What has its shape, order and names."""
+        return self._matrix
+
+    @property
+    def _lazy(self) -> Lazy:
+        return Lazy(self._matrix)
+
+    @property
     def shape(self) -> tuple[int, int]:
         """The numbers of rows and columns."""
-        return self._matrix.shape
+        return self._layout.shape
 
     @property
     def ndim(self) -> int:
@@ -47,17 +57,17 @@ class Sliceable(ABC):
     @property
     def order(self) -> Literal["row", "col"]:
         """Which axis is quick to slice: "row" gives CSR slices, and "col" CSC."""
-        return self._matrix.order
+        return self._layout.order
 
     @cached_property
     def row_names(self) -> list[str] | None:
         """The names of the rows, if they have any. They are read on first use."""
-        return self._matrix.names(0)
+        return self._layout.names(0)
 
     @cached_property
     def col_names(self) -> list[str] | None:
         """The names of the columns, if they have any. They are read on first use."""
-        return self._matrix.names(1)
+        return self._layout.names(1)
 
     @property
     def threads(self) -> int:
@@ -86,7 +96,8 @@ class Sliceable(ABC):
         Each index is an int, a slice, positions, a boolean mask or names. Two lists select their
         cross product.
         """
-        return _scipy.wrap(self.order, *self._matrix.read(*_index.split(key), self._job))
+        rows, cols = _index.split(self._checked(key))
+        return _scipy.wrap(self.order, *self._matrix.read(rows, cols, self._job))
 
     def __array__(self, *_args: object, **_kwargs: object) -> NoReturn:
         raise TypeError("to make a dense array, slice first: matrix[:, :].toarray()")

@@ -15,7 +15,7 @@ impl Dataset {
         Ok(self.pick(&[resolve(cells.into(), Dim::Obs)?, resolve(genes.into(), Dim::Var)?, None]))
     }
 
-    pub(super) fn pick(&self, picks: &[Option<Picks>; 3]) -> Self {
+    pub(crate) fn pick(&self, picks: &[Option<Picks>; 3]) -> Self {
         let root = self.root.map(&[], &|address, part| {
             let [rows, cols] = axes(address).map(|dim| picks[dim? as usize].clone());
             match (part, rows) {

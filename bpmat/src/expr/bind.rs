@@ -91,7 +91,8 @@ fn call<'a, L: Leaf>(function: Function, args: &[&Named<'a, L>]) -> Result<Named
             "{sign} is between a condition and a number; for bits, write as in (a {sign} b) > 0"
         )));
     }
-    if sign.is_some() && terms.iter().all(|term| term.as_constant().is_some()) {
+    let is_arithmetic = sign.is_some() && !matches!(function.rule(), Rule::Logic | Rule::Compare);
+ if is_arithmetic && terms.len() == function.arity() && terms.iter().all(|term| term.as_constant().is_some()) {
         return of_constants(function, terms).map(Into::into);
     }
     let (is_logic, term) = (function.rule() == Rule::Logic, Term::call(function, terms)?);
@@ -109,24 +110,43 @@ fn join<L: Leaf>(
     terms.reduce(|a, b| Term::call(function, [a?, b?])).transpose()
 }
 
-/// An operator on bare numbers gives a bare number, as in Python.
+/// An operator on bare numbers gives a bare number, as in Python, whose integers never wrap.
 fn of_constants<L: Leaf>(function: Function, terms: Vec<Term<L>>) -> Result<Term<L>> {
-    let evaluate = |terms: Vec<Term<L>>| -> Result<Scalar> {
-        let column = Program::new(&Term::call(function, terms)?)?.run(1, |_, _| Ok(()))?;
-        let value = column.key(0).to_scalar(column.kind());
-        Ok(if column.kind().dtype() == Some(DType::Bool) {
-            (value != 0.into()).into()
-        } else {
-            value
-        })
-    };
-    let as_floats = terms.iter().map(|term| term.cast(DType::F64)).collect::<Result<_>>()?;
-    Term::constant(match (function, terms[0].as_constant(), evaluate(as_floats)) {
-        (Negative, Some(Scalar::Int(integer)), _) => integer.wrapping_neg().into(),
-        // Python's integers never wrap, and have negative powers.
-        (.., Ok(Scalar::Float(x))) if x.abs() >= i64::MAX as f64 || x.fract() != 0.0 => x.into(),
-        _ => evaluate(terms)?,
-    })
+    let integer = |term: &Term<L>| if let Some(&Scalar::Int(value)) = term.as_constant() { Some(value) } else { None };
+    if let Some(integers) = terms.iter().map(integer).collect::<Option<Vec<_>>>()
+        && let (a, b) = (integers[0], integers[integers.len() - 1])
+        && function != Divide
+        && (function != Power || b >= 0)
+    {
+        let undefined = || Error::Overflow("the result is undefined, or past 128 bits".into());
+        return Term::constant(of_integers(function, a, b).ok_or_else(undefined)?);
+    }
+    if terms.iter().all(|term| term.dtype() == DType::Bool) {
+        return Term::call(function, terms);
+    }
+    let floats = terms.iter().map(|term| term.cast(DType::F64)).collect::<Result<Vec<_>>>()?;
+    let result = Term::call(function, floats)?;
+    Term::constant(Program::new(&result)?.run(1, |_, _| Ok(()))?.to_f64()[0])
+}
+
+fn of_integers(function: Function, a: i128, b: i128) -> Option<i128> {
+    let floored = || Some(a.checked_div(b)? - i128::from(a % b != 0 && (a < 0) != (b < 0)));
+    match function {
+        Negative => a.checked_neg(),
+        Invert => Some(!a),
+        Add => a.checked_add(b),
+        Subtract => a.checked_sub(b),
+        Multiply => a.checked_mul(b),
+        FloorDivide => floored(),
+        Remainder => a.checked_sub(floored()?.checked_mul(b)?),
+        Power => a.checked_pow(b.try_into().ok()?),
+        LeftShift => a.checked_mul(2i128.checked_pow(b.try_into().ok()?)?),
+        RightShift => Some(a >> u32::try_from(b.min(127)).ok()?),
+        BitwiseAnd => Some(a & b),
+        BitwiseOr => Some(a | b),
+        BitwiseXor => Some(a ^ b),
+        _ => Some(a),
+    }
 }
 
 impl<L: Leaf> Named<'_, L> {

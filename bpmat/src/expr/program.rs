@@ -3,6 +3,7 @@
 
 use std::ops::Range;
 
+use super::function::{Function, Rule};
 use super::kernel::{self, Kernel};
 use super::lower::{Id, Lowered, Op};
 use super::term::{Leaf, Term};
@@ -117,6 +118,12 @@ impl<L: Leaf> Program<L> {
 
     pub fn inputs(&self) -> impl Iterator<Item = &L> {
         self.lowered.inputs.iter()
+    }
+
+    /// Whether a value takes much longer to compute than to look up.
+    pub fn is_slow(&self) -> bool {
+        let is_slow = |function: Function| matches!(function.rule(), Rule::Float | Rule::Counts);
+        self.lowered.values.iter().any(|value| matches!(value.op, Op::Call(f) if is_slow(f)))
     }
 
     pub fn dtype(&self) -> DType {

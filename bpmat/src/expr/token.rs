@@ -55,7 +55,7 @@ fn first(text: &str) -> Result<(Token<'_>, usize), String> {
 
     let is_number = text.starts_with(|c: char| c.is_ascii_digit() || c == '.');
     let ends = |&(i, c): &(usize, char)| match c {
-        '+' | '-' => !(is_number && text[..i].ends_with(['e', 'E'])),
+        '+' | '-' => !(is_number && !text.starts_with("0x") && text[..i].ends_with(['e', 'E'])),
         _ => !(c.is_alphanumeric() || c == '_' || c == '.'),
     };
     let (len, odd) = text.char_indices().find(ends).unwrap_or((text.len(), ' '));
@@ -73,6 +73,9 @@ fn first(text: &str) -> Result<(Token<'_>, usize), String> {
 
 fn number(word: &str) -> Option<Scalar> {
     let digits = word.replace('_', "");
+    if let Some(hex) = digits.strip_prefix("0x") {
+        return i128::from_str_radix(hex, 16).ok().map(Into::into);
+    }
     digits.parse::<i128>().map(Into::into).or_else(|_| digits.parse::<f64>().map(Into::into)).ok()
 }
 

@@ -1,9 +1,10 @@
 //! What 10x's files say of each feature, and where that is in `var`. The names are scanpy's.
 
+use crate::dataset::features::RNA;
+pub(super) use crate::dataset::features::{SYMBOLS, TYPES};
 use crate::dataset::{Dataset, INDEX, Part, Series};
 
-pub(super) const SYMBOLS: &str = "gene_symbols";
-pub(super) const TYPES: &str = "feature_types";
+
 /// scanpy has this column instead of [`SYMBOLS`] where its index is of symbols.
 const IDS: &str = "gene_ids";
 
@@ -24,7 +25,7 @@ impl Features {
             (None, Some(_)) => [IDS, INDEX, TYPES],
             (None, None) => [INDEX, INDEX, TYPES],
         };
-        let genes = Series::constant("Gene Expression", data.shape()[1]);
+        let genes = Series::constant(RNA, data.shape()[1]);
         let [ids, symbols, types] = taken.map(|name| column(name).unwrap_or(&genes).as_text(""));
         Self { ids, symbols, types, taken }
     }

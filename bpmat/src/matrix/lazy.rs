@@ -33,6 +33,10 @@ impl Lazy {
         Self::new(move |job| wrap(inner.get(job)?, job))
     }
 
+    pub fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
     pub fn get(&self, job: &Job) -> Result<SharedSource> {
         cached(&self.0.built, || (self.0.build)(job)).cloned()
     }

@@ -134,7 +134,7 @@ impl Names {
         Ok(index)
     }
 
-    pub(super) fn select(&self, picks: &Picks) -> Self {
+    pub(crate) fn select(&self, picks: &Picks) -> Self {
         let all = self.clone();
         match picks.clone() {
             _ if picks.is_all_of(self.len()) => all,

@@ -85,6 +85,14 @@ impl Subset {
         self.members.len()
     }
 
+    #[inline]
+    pub fn member(&self, rank: usize) -> usize {
+        match &self.members {
+            Picks::Range(range) => range.start + rank,
+            Picks::List(list) => list[rank] as usize,
+        }
+    }
+
     /// The first member at or after `position`.
     #[inline]
     pub fn next(&self, position: u32) -> Option<u32> {

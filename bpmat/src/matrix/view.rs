@@ -3,7 +3,9 @@
 mod cast;
 mod chain;
 mod deferred;
+mod fill;
 mod indexed;
+mod map;
 mod overlay;
 mod select_major;
 mod select_minor;
@@ -13,6 +15,8 @@ mod spread;
 pub(super) use cast::cast;
 pub(super) use chain::chain;
 pub(super) use deferred::deferred;
+pub(super) use fill::fill;
+pub(super) use map::map;
 pub(super) use indexed::indexed;
 pub(super) use overlay::overlay;
 pub(super) use splice::splice;

@@ -8,6 +8,7 @@ use super::Expr;
 use super::operand::{Operand, Source};
 use crate::array::{Array, Attr, Metadata, Meter};
 use crate::expr::{Bounds, show_shape};
+use crate::fragment::Version;
 use crate::stride::Stride;
 use crate::{DType, Error, Job, Kind, Result, Scalar};
 
@@ -27,7 +28,12 @@ impl NdArray {
     /// Opens the newest version of any dense array of numbers. Positions count from the start of
     /// its domain.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        Self::new(Array::open(path)?, true)
+        Self::open_at(path, &Version::Latest)
+    }
+
+    /// As [`NdArray::open`], for any version that has not been vacuumed.
+    pub fn open_at(path: impl AsRef<Path>, version: &Version) -> Result<Self> {
+        Self::new(Array::open_at(path, version)?, true)
     }
 
     pub(super) fn new(array: Array, is_on_disk: bool) -> Result<Self> {

@@ -87,15 +87,13 @@ impl Operand {
     }
 
     /// What tells it from others.
-    fn identity(&self) -> (u128, u64, usize, DType, &[usize]) {
-        let (id, version, field) = match &self.source {
-            Source::Array(array, field) => {
-                (array.as_array().store_id(), array.as_array().version(), *field)
-            }
-            Source::Memory(column) => (0, column.bytes().as_ptr().addr() as u64, 0),
-            Source::Positions => (0, 0, 0),
+    fn identity(&self) -> (u128, usize, DType, &[usize]) {
+        let (id, place) = match &self.source {
+            Source::Array(array, field) => (array.as_array().snapshot().commit_id(), *field),
+            Source::Memory(column) => (0, column.bytes().as_ptr().addr()),
+            Source::Positions => (0, 0),
         };
-        (id, version, field, self.dtype(), &self.shape)
+        (id, place, self.dtype(), &self.shape)
     }
 }
 

@@ -12,6 +12,7 @@ use super::operand::{Operand, Source};
 use super::{Expr, NdArray, Options, Term};
 use crate::codec::tile::Codec;
 use crate::column::block::{decode_column, encode_column};
+use crate::error::At;
 use crate::expr::{Node, show_shape};
 use crate::fragment::{self, Content, Extent, FragmentWriter, Sealed, Snapshot};
 use crate::storage::{Staging, Store};
@@ -53,7 +54,7 @@ impl Expr {
     /// Numbers in memory, such as the results of reductions, are stored inside it.
     pub fn save(&self, path: impl AsRef<Path>, overwrite: bool) -> Result<()> {
         let (lazy, staging) = (self.lazy()?, Staging::begin(path.as_ref())?);
-        let folder = staging.parent().to_owned();
+        let folder = staging.parent().canonicalize().at(staging.parent())?;
         let create = |store: Arc<dyn Store>| {
             let (mut saved, mut file) = (Saved::default(), FragmentWriter::create(&*store)?);
             let mut known = IndexMap::new();
@@ -62,7 +63,10 @@ impl Expr {
                     saved.nodes.push(match term.node() {
                         Node::Leaf(leaf) if known.contains_key(leaf) => return Ok(known[leaf]),
                         Node::Leaf(leaf) => {
-                            known.insert(leaf.clone(), saved.nodes.len());
+                            if known.keys().any(|other| is_other_version(leaf, other)) {
+ return Err(Error::Invalid(format!("{leaf} is in it at two versions, and a saved expression reads only the newest")));
+ }
+ known.insert(leaf.clone(), saved.nodes.len());
                             let source = save_source(&leaf.source, &folder, &mut file)?;
                             SavedNode::Operand {
                                 source,
@@ -125,6 +129,11 @@ impl Expr {
             .and_then(|whole| mask.map_or(Ok(whole.clone()), |mask| whole.filter(&mask)))
             .map_err(|_| malformed())
     }
+}
+
+fn is_other_version(a: &Operand, b: &Operand) -> bool {
+    let (Source::Array(a, _), Source::Array(b, _)) = (&a.source, &b.source) else { return false };
+    a.path() == b.path() && a.as_array().version() != b.as_array().version()
 }
 
 fn save_source(source: &Source, folder: &Path, file: &mut FragmentWriter) -> Result<SavedSource> {

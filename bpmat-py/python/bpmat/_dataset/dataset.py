@@ -148,6 +148,12 @@ class Dataset(Versioned):
         raw = self._data.raw()
         return None if raw is None else self._view(raw, None)
 
+    @property
+    def rna(self) -> Self:
+        """A view without the features that `feature_types` says are not RNA, such as antibodies."""
+        genes = self._data.rna_positions()
+        return self if len(genes) == self.n_vars else self[:, genes]
+
     @cached_property
     def obs_names(self) -> pd.Index[Any]:
         """The names of the cells."""

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bpmat import _index, _scipy
-from bpmat._bpmat import Part
+from bpmat import _scipy
+from bpmat._bpmat import Lazy, Part
 from bpmat._dataset import read
 from bpmat._matrix import Sliceable
 
@@ -67,9 +67,16 @@ class DatasetMatrix(Sliceable):
         flipped.threads = self._threads
         return flipped
 
-    def __getitem__(self, key: _index.Index | tuple[_index.Index, ...]) -> _scipy.Compressed:
-        """Reads `[rows, cols]` as SciPy CSR, or CSC if it is stored so, with sorted indices."""
-        return super().__getitem__(checked_masks(key, self._names))
+    def _checked(self, key: Any) -> Any:
+        return checked_masks(key, self._names)
+
+    @property
+    def _lazy(self) -> Lazy:
+        match self._address:
+            case ("X", *layer) | ("layers", *layer):
+                lazy = Lazy.of(self._owner._data, layer[0] if layer else None)
+                return lazy.transpose() if self._transposed else lazy
+        return Lazy(self._matrix)
 
     def tocsr(self) -> _scipy.Compressed:
         """All of it, in memory."""

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from bpmat._analysis.lazy import LazyMatrix
 from bpmat._dataset.dataset import Dataset
 from bpmat._dataset.matrix import DatasetMatrix
 from bpmat._dataset.origin import InStore
@@ -25,6 +26,11 @@ def describe(source: Any) -> dict[str, Any]:
     if isinstance(source, DatasetMatrix):
         place = "/".join(source._address) + ".T" * source._transposed
         return {**describe(source._owner), **found, "matrix": place}
+    if isinstance(source, LazyMatrix):
+        # A call's source is among its operands too.
+        recipe = source._recipe[2 * (source._recipe[0] == "call") :]
+        parts = (describe(one) if hasattr(type(one), "nnz") else one for one in recipe)
+        return {**found, "recipe": digest(*(np.ravel(x) if np.ndim(x) else x for x in parts))}
     if isinstance(source, _Packed):
         return {**found, "content": f"{source._directory.fingerprint():016x}"}
     if not isinstance(source, Dataset):

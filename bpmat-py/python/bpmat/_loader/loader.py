@@ -13,6 +13,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, DTypeLike
 
 from bpmat import _bpmat
+from bpmat._analysis.lazy import LazyMatrix
 from bpmat._dataset import sources
 from bpmat._dataset.dataset import Dataset
 from bpmat._dataset.matrix import DatasetMatrix, same_names
@@ -69,7 +70,8 @@ class Loader:
         memory: int | str | None = None,
         tmp_dir: StrPath | None = None,
     ) -> None:
-        self._sources = [_kept(one) for one in (data if isinstance(data, list | tuple) else [data])]
+        given = data if isinstance(data, list | tuple) else [data]
+        self._sources = [_kept(one, "csr" not in output) for one in given]
         size, seed = _whole("batch_size", batch_size, 1), _whole("seed", seed, 0)
         self._order = (size, bool(shuffle), seed, bool(drop_last))
         self._weights, self._layer = self._checked(weights), layer
@@ -112,8 +114,9 @@ class Loader:
     @cached_property
     def _whole_loader(self) -> _bpmat.Loader:
         for source in self._sources:
-            if isinstance(source, DatasetMatrix):
-                source._owner._data.hold()
+            for matrix in source._stored() if isinstance(source, LazyMatrix) else [source]:
+                if isinstance(matrix, DatasetMatrix):
+                    matrix._owner._data.hold()
         job = make_job(*self._resources)
         data = sources.opened(list(self._sources), sources.Reading("rows", None), job)
         loader = _bpmat.Loader(data, self._order, self._weights, self._obs, self._layer, job)
@@ -283,10 +286,12 @@ def _whole(name: str, value: Any, least: int) -> int:
     return number
 
 
-def _kept(source: Any) -> Any:
+def _kept(source: Any, is_dense: bool) -> Any:
     """A source that can be sent to a worker, and that its owner's commits don't move."""
     if isinstance(source, Dataset):
         return copy.copy(source)
+    if isinstance(source, LazyMatrix) and is_dense and not source.is_sparse:
+        return source.densified()
     if isinstance(source, Sliceable):
         return source
     if hasattr(source, "tocsr"):

@@ -92,8 +92,8 @@ class NDArray(LazyArray, Versioned):
             self._assign(self, "", key, values)
 
     def _assign(self, target: LazyArray, field: str, key: Any, values: Any) -> None:
-        if not isinstance(values, LazyArray):
-            values = _values.as_numpy(values, target.dtype)
+        is_lazy = isinstance(values, LazyArray)
+        values = values.astype(target.dtype) if is_lazy else _values.as_numpy(values, target.dtype)
         expr = Expr.records([(field, to_expr(values))]) if field else to_expr(values)
         with self._changing():
             if (condition := target._condition(key)) is not None:
@@ -112,8 +112,25 @@ class NDArray(LazyArray, Versioned):
             raise PermissionError(f"{self.urlpath} is not open for writing: open it with mode 'a'")
         return self._lock
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """On disk, it is its path and version. In memory, it is its values."""
+        if self.urlpath is None:
+            return _in_memory, (self[...], self.chunks)
+        return _on_disk, (self.urlpath, self.version, self._snapshot.store_id, self._is_writable)
+
     def __repr__(self) -> str:
         return f"<NDArray of {self.dtype} {self.shape} at {self.urlpath or 'memory'}>"
+
+
+def _in_memory(values: Any, chunks: tuple[int, ...]) -> NDArray:
+    return LazyExpr(to_expr(values)).compute(chunks=chunks)
+
+
+def _on_disk(path: str, version: int, store_id: int, is_writable: bool) -> NDArray:
+    array = _bpmat.NdArray.open(path, version)
+    if array.snapshot.store_id != store_id:
+        raise _bpmat.FormatError(f"{path}: it no longer holds the array that was pickled")
+    return NDArray(array, is_writable)
 
 
 class NDField(LazyArray):
@@ -136,11 +153,11 @@ class NDField(LazyArray):
         return f"<NDField {self.field!r} of {self.ndarr!r}>"
 
 
-def open(urlpath: StrPath, mode: str = "r") -> NDArray | LazyExpr:
+def open(urlpath: StrPath, mode: str = "r", *, version: int | str | None = None) -> NDArray | LazyExpr:
     """Opens a dense array or a saved expression. In mode "a", an array can be assigned to."""
     if mode not in ("r", "a"):
         raise ValueError(f"the mode must be 'r' or 'a', not {mode!r}")
     path = os.path.expanduser(urlpath)
-    if _bpmat.Snapshot.kind_at(path) == "expression":
+    if version is None and _bpmat.Snapshot.kind_at(path) == "expression":
         return LazyExpr(Expr.open(path))
-    return NDArray(_bpmat.NdArray.open(path), mode == "a")
+    return NDArray(_bpmat.NdArray.open(path, version), mode == "a")

@@ -39,7 +39,10 @@ def _from_boxes(
 
 
 def _sliced(source: Any, box: Box) -> np.ndarray[Any, Any]:
-    part = source[box]
+    # TileDB's indices are coordinates, which need not start at zero.
+    dims = getattr(getattr(source, "schema", None), "domain", None)
+    lows = [0] * len(box) if dims is None else [int(dim.domain[0]) for dim in dims]
+    part = source[tuple(slice(s.start + n, s.stop + n) for s, n in zip(box, lows, strict=True))]
     if isinstance(part, Mapping):
         # TileDB's attributes.
         dtype = [(name, values.dtype) for name, values in part.items()]
@@ -50,8 +53,7 @@ def _sliced(source: Any, box: Box) -> np.ndarray[Any, Any]:
 def asarray(source: Any, dtype: DTypeLike | None = None, **storage: Unpack[Storage]) -> NDArray:
     """A compressed copy of anything that slices like NumPy, such as an HDF5 or a Zarr array."""
     if isinstance(source, LazyArray):
-        is_as_wanted = dtype is None or np.dtype(dtype) == source.dtype
-        return (source if is_as_wanted else source.astype(dtype or "")).compute(**storage)
+        return (source if dtype is None else source.astype(dtype)).compute(**storage)
     # pandas has a shape, but other things go in its brackets.
     if not hasattr(source, "shape") or hasattr(source, "iloc"):
         source = np.asarray(source, dtype)

@@ -3,7 +3,7 @@
 import math
 import operator
 import os
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias, Unpack
@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from bpmat._bpmat import Expr
+from bpmat._operators import Operators, binary, is_bare, is_lazy_call
 from bpmat._options import StrPath
 from bpmat.nd import _storage, _values
 from bpmat.nd._storage import Storage
@@ -27,26 +28,13 @@ _BATCH = 1 << 20
 def to_expr(operand: Any) -> Expr:
     if isinstance(operand, LazyArray):
         return operand._expr
-    # NumPy's float64 is a float too, but keeps its type.
-    if isinstance(operand, int | float) and not isinstance(operand, np.generic):
+    if is_bare(operand):
         return Expr.constant(operand)
     return _values.borrow(_values.as_numpy(operand))
 
 
 def call(function: str, *operands: Any) -> "LazyExpr":
     return LazyExpr(Expr.call(function, [to_expr(operand) for operand in operands]))
-
-
-def _unary(function: str) -> Callable[["LazyArray"], "LazyExpr"]:
-    return lambda self: call(function, self)
-
-
-def _binary(function: str) -> Callable[["LazyArray", Any], "LazyExpr"]:
-    return lambda self, other: call(function, self, other)
-
-
-def _reflected(function: str) -> Callable[["LazyArray", Any], "LazyExpr"]:
-    return lambda self, other: call(function, other, self)
 
 
 def _reduction(name: str) -> Callable[..., Any]:
@@ -60,8 +48,8 @@ def _reduction(name: str) -> Callable[..., Any]:
         keepdims: bool = False,
         threads: int | None = None,
     ) -> Any:
-        if out is not None:
-            raise TypeError(f"{name} takes no out")
+        if out is not None or (ddof and name not in ("var", "std")):
+            raise TypeError(f"{name} takes no {'ddof' if out is None else 'out'}")
         axes = None if axis is None else list(map(operator.index, np.ravel(np.asarray(axis))))
         expr, job = (self if dtype is None else self.astype(dtype))._expr, _storage.job(threads)
         result = _values.read(expr.reduce((name, ddof), axes, keepdims, job), (), job)
@@ -83,7 +71,7 @@ class Info(str):
         return str(self)
 
 
-class LazyArray(ABC):
+class LazyArray(Operators):
     """Operators and NumPy's ufuncs give a `LazyExpr`. Slices and reductions give NumPy's arrays."""
 
     @property
@@ -146,11 +134,22 @@ class LazyArray(ABC):
         return NDArray(self._expr.compute(key, *_storage.resolve(**storage)))
 
     def astype(self, dtype: DTypeLike) -> "LazyExpr":
-        return LazyExpr(self._expr.cast(np.dtype(dtype).name))
+        """Records go field by field, in order, as in NumPy."""
+        fields, own = _values.to_fields(dtype), self.dtype.names
+        if own and (len(own) != len(fields) or not fields[0][0]):
+            raise TypeError(f"{self.dtype} can't be cast to {np.dtype(dtype)}")
+        parts = [self._expr.field(name) for name in own] if own else [self._expr] * len(fields)
+        pairs = zip(fields, parts, strict=True)
+        return LazyExpr(Expr.records([(name, part.cast(to)) for (name, to), part in pairs]))
 
     def clip(self, min: Any = None, max: Any = None, out: None = None) -> "LazyExpr":
         if out is not None:
             raise TypeError("clip takes no out")
+        if self.dtype.kind in "iu":
+            # As in NumPy, a bound past the type's own is no bound.
+            ends = np.iinfo(self.dtype)
+            min = None if isinstance(min, int) and min < ends.min else min
+            max = None if isinstance(max, int) and max > ends.max else max
         raised = LazyExpr(self._expr) if min is None else call("maximum", self, min)
         return raised if max is None else call("minimum", raised, max)
 
@@ -165,10 +164,8 @@ class LazyArray(ABC):
         return np.asarray(self[...], dtype)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        name = ufunc.__name__
-        is_known = Expr.has_function(name) and getattr(np, name) is ufunc
-        if is_known and method == "__call__" and not options:
-            return call(name, *inputs)
+        if is_lazy_call(ufunc, method, options):
+            return call(ufunc.__name__, *inputs)
         written = (*options.get("out", ()), *inputs[: method == "at"])
         if [one for one in written if isinstance(one, LazyArray)]:
             return NotImplemented
@@ -197,23 +194,19 @@ class LazyArray(ABC):
             raise ValueError("its truth is ambiguous: use any() or all(), or & and | to combine")
         return bool(self[...])
 
-    __neg__, __pos__ = _unary("negative"), _unary("positive")
-    __abs__, __invert__ = _unary("absolute"), _unary("invert")
-    __add__, __radd__ = _binary("add"), _reflected("add")
-    __sub__, __rsub__ = _binary("subtract"), _reflected("subtract")
-    __mul__, __rmul__ = _binary("multiply"), _reflected("multiply")
-    __truediv__, __rtruediv__ = _binary("divide"), _reflected("divide")
-    __floordiv__, __rfloordiv__ = _binary("floor_divide"), _reflected("floor_divide")
-    __mod__, __rmod__ = _binary("remainder"), _reflected("remainder")
-    __pow__, __rpow__ = _binary("power"), _reflected("power")
-    __and__, __rand__ = _binary("bitwise_and"), _reflected("bitwise_and")
-    __or__, __ror__ = _binary("bitwise_or"), _reflected("bitwise_or")
-    __xor__, __rxor__ = _binary("bitwise_xor"), _reflected("bitwise_xor")
-    __lshift__, __rlshift__ = _binary("left_shift"), _reflected("left_shift")
-    __rshift__, __rrshift__ = _binary("right_shift"), _reflected("right_shift")
-    __lt__, __le__ = _binary("less"), _binary("less_equal")
-    __gt__, __ge__ = _binary("greater"), _binary("greater_equal")
-    __eq__, __ne__ = _binary("equal"), _binary("not_equal")  # type: ignore[assignment]
+    def __float__(self) -> float:
+        return float(self[...])
+
+    def __int__(self) -> int:
+        return int(self[...])
+
+    def __contains__(self, value: Any) -> bool:
+        return bool(call("equal", self, value).any())
+
+    def _call(self, function: str, *operands: Any) -> "LazyExpr":
+        return call(function, *operands)
+
+    __eq__, __ne__ = binary("equal"), binary("not_equal")  # type: ignore[assignment]
     __hash__ = None  # type: ignore[assignment]
 
 

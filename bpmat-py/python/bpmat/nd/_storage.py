@@ -1,10 +1,10 @@
 """Where a new array goes, how it is compressed, and on how many threads."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
-from typing import TypeAlias, TypedDict
+from typing import Any, TypeAlias, TypedDict
 
 from bpmat._bpmat import Job
 from bpmat._options import StrPath
@@ -59,13 +59,14 @@ class CParams:
 class Storage(TypedDict, total=False):
     """Without `urlpath`, an array is in memory. Mode "w" lets it take the place of another.
 
-    `chunks` is the shape of its tiles.
+    `blocks`, or else `chunks`, is the shape of its tiles.
     """
 
     urlpath: StrPath | None
     mode: str
-    cparams: CParams | None
+    cparams: CParams | Mapping[str, Any] | None
     chunks: Sequence[int] | None
+    blocks: Sequence[int] | None
     threads: int | None
 
 
@@ -78,12 +79,15 @@ def overwrites(mode: str) -> bool:
 def resolve(
     urlpath: StrPath | None = None,
     mode: str = "a",
-    cparams: CParams | None = None,
+    cparams: CParams | Mapping[str, Any] | None = None,
     chunks: Sequence[int] | None = None,
+    blocks: Sequence[int] | None = None,
     threads: int | None = None,
 ) -> tuple[Parts, Job]:
     path = None if urlpath is None else os.path.expanduser(urlpath)
-    return (path, overwrites(mode), (cparams or CParams())._parts(), chunks), job(threads)
+    codec = cparams if isinstance(cparams, CParams) else CParams(**cparams or {})
+    tile = chunks if blocks is None else blocks
+    return (path, overwrites(mode), codec._parts(), tile), job(threads)
 
 
 _default = Job()

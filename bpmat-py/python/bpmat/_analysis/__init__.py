@@ -1,0 +1,1 @@
+"""Lazy matrices, their statistics, and the steps from counts to PCA."""

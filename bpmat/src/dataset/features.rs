@@ -1,0 +1,45 @@
+//! What `var` tells of each feature, under the names that 10x, scanpy and CELLxGENE give it.
+
+use super::{Dataset, Part, Series};
+use crate::{Error, Names, Result, Selection};
+
+pub(crate) const SYMBOLS: &str = "gene_symbols";
+pub(crate) const TYPES: &str = "feature_types";
+pub(crate) const RNA: &str = "Gene Expression";
+
+impl Dataset {
+    /// A view without antibodies, guides, peaks and other features that `var`'s `feature_types`
+    /// says are not RNA. Features that are all of one type all stay.
+    pub fn rna(&self) -> Result<Self> {
+        self.select(.., Selection::from_iter(self.rna_positions()?))
+    }
+
+    /// The positions of the features of [`Dataset::rna`].
+    pub fn rna_positions(&self) -> Result<Vec<usize>> {
+        let types = self.var_column(TYPES).map(|types| types.names().to_vec()).transpose()?.unwrap_or_default();
+        if types.iter().all(|kind| *kind == types[0]) {
+            return Ok((0..self.shape()[1]).collect());
+        }
+        // A sample that didn't say is taken to have had only genes.
+        let rna: Vec<_> = (0..types.len()).filter(|&i| ["", RNA].contains(&&*types[i])).collect();
+        match rna.is_empty() {
+            true => Err(Error::Invalid(format!("{}no feature's type is {RNA:?}: select those to use", self.prefix()))),
+            false => Ok(rna),
+        }
+    }
+
+    /// The symbols of the genes, if `var` has them beside their names.
+    pub(crate) fn gene_symbols(&self) -> Option<Names> {
+        let columns = [SYMBOLS, "gene_symbol", "feature_name", "gene_name", "gene_names", "symbol", "Gene"];
+        columns.into_iter().find_map(|name| self.var_column(name)).map(Series::names)
+    }
+
+    /// The column of `obs` that has each cell's sample, if a join made one.
+    pub(crate) fn label_column(&self) -> Option<&Series> {
+        self.root.get(&["obs", &self.joined.as_ref()?.label])?.series()
+    }
+
+    fn var_column(&self, name: &str) -> Option<&Series> {
+        self.root.get(&["var", name]).and_then(Part::series)
+    }
+}
