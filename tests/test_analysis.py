@@ -2,6 +2,9 @@
 
 import io
 import json
+import re
+import subprocess
+import sys
 from functools import cache
 from pathlib import Path
 
@@ -13,7 +16,7 @@ import scanpy as sc
 import scipy.sparse as sp
 
 import bpmat
-from support import DATA, needs_data, run
+from support import DATA, ROOT, needs_data, run
 
 REAL = ["atac_chromvar", "breast_tumour", "lung_celseq2", "lung_dropseq", "pbmc1k_v2", "pbmc3k"]
 SOURCES = ["made", *(pytest.param(name, marks=needs_data) for name in REAL)]
@@ -26,9 +29,12 @@ def _loaded(name):
     if name != "made":
         data = bpmat.open(Path(DATA, "real", name)).rna.to_anndata()
         data.X = data.X.astype("f4")
+        data.var_names_make_unique()
     else:
         rng = np.random.default_rng(0)
-        rates = np.exp(rng.normal(-1, 1.5, 700) + rng.normal(0, 0.3, (400, 6)) @ rng.normal(size=(6, 700)))
+        rates = np.exp(
+            rng.normal(-1, 1.5, 700) + rng.normal(0, 0.3, (400, 6)) @ rng.normal(size=(6, 700))
+        )
         counts = rng.poisson(rates).astype("f4")
         counts[:, 10] = 0
         symbols = [f"MT-{i}" if i < 9 else f"S{i}" for i in range(700)]
@@ -62,7 +68,11 @@ def test_qc_metrics():
     data.var["some"] = data.var_names.isin(["id20", "id30"])
     obs, var = sc.pp.calculate_qc_metrics(data, qc_vars=["mt", "some"])
     ds.update(var=data.var)
-    for sets in ({"mt": "mt-", "some": ["S20", "id30"]}, ["mt", "some"], dict(data.var.iloc[:, 1:])):
+    for sets in (
+        {"mt": "mt-", "some": ["S20", "id30"]},
+        ["mt", "some"],
+        dict(data.var.iloc[:, 1:]),
+    ):
         found = bpmat.qc_metrics(ds, sets)
         assert [list(found.obs), list(found.var)] == [list(obs), list(var)]
         assert_frames(found.obs, obs)
@@ -100,8 +110,10 @@ def test_genes_by_dispersion(name, batch):
     data, ds = both(name)
     x = normalised(data, ds)
     for top in (min(2000, data.n_vars // 4), None):
-        expected = sc.pp.highly_variable_genes(data, n_top_genes=top, batch_key=batch, inplace=False)
-        expected = expected.drop(columns="mean_bin", errors="ignore")
+        expected = sc.pp.highly_variable_genes(
+            data, n_top_genes=top, batch_key=batch, inplace=False
+        )
+        expected = expected.drop(columns="mean_bin", errors="ignore").loc[data.var_names]
         found = bpmat.highly_variable_genes(x, top, batch_key=batch)
         assert_same_genes(found, expected, "dispersions_norm")
         numbers = ["means", "dispersions", "dispersions_norm"]
@@ -113,10 +125,16 @@ def test_genes_by_dispersion(name, batch):
 @pytest.mark.parametrize("name", SOURCES)
 def test_genes_by_clipped_variance(name, batch):
     data, ds = both(name)
-    options = {"flavor": "seurat_v3", "n_top_genes": min(2000, data.n_vars // 4), "batch_key": batch}
+    options = {
+        "flavor": "seurat_v3",
+        "n_top_genes": min(2000, data.n_vars // 4),
+        "batch_key": batch,
+    }
     try:
         expected = sc.pp.highly_variable_genes(data, **options, inplace=False)
     except ValueError:
+        with pytest.raises(ValueError, match="raise the span"):
+            bpmat.highly_variable_genes(ds, **options)
         options["span"] = 1.0
         expected = sc.pp.highly_variable_genes(data, **options, inplace=False)
     found = bpmat.highly_variable_genes(ds, **options)
@@ -124,8 +142,12 @@ def test_genes_by_clipped_variance(name, batch):
     assert_frames(found[numbers], expected[numbers])
     assert set(found) == set(expected) - {"gene_name"}
     if batch:
-        # Tied genes take their ranks in any order.
-        assert (found.highly_variable != expected.highly_variable).sum() <= options["n_top_genes"] / 100
+        # Tied genes take their ranks in any order, so scanpy disagrees with itself.
+        again = sc.pp.highly_variable_genes(data[:, ::-1].copy(), **options, inplace=False)[::-1]
+        ours, theirs = (
+            sum(one.highly_variable != expected.highly_variable) for one in (found, again)
+        )
+        assert ours <= 2 * theirs + 4
     else:
         assert_same_genes(found, expected, "variances_norm")
 
@@ -148,7 +170,7 @@ def test_pca(name):
     x = normalised(data, ds)
     genes = bpmat.highly_variable_genes(x, 2000).highly_variable
     pca, data = bpmat.pca(x, genes=genes), data[:, genes].copy()
-    assert pca.scores.shape == (len(data), min(50, len(data) - 1))
+    assert pca.scores.shape == (len(data), 47 if name == "atac_chromvar" else 50)
     assert_exact(pca, data.X.toarray())
     sc.pp.scale(data, max_value=4)
     assert_exact(bpmat.pca(x, 20, genes=genes, scale=True, max_value=4), data.X)
@@ -156,7 +178,9 @@ def test_pca(name):
 
 def test_pca_of_many_genes_and_in_either_order():
     rng = np.random.default_rng(0)
-    counts = sp.csr_matrix(rng.poisson(np.exp(rng.normal(-2, 0.4, (150, 5)) @ rng.random((5, 4500)) / 2)))
+    counts = sp.csr_matrix(
+        rng.poisson(np.exp(rng.normal(-2, 0.4, (150, 5)) @ rng.random((5, 4500)) / 2))
+    )
     for matrix in (counts, counts.tocsc()):
         assert_exact(bpmat.pca(matrix, 10), counts.toarray())
         assert_exact(bpmat.pca(matrix, 10, genes=slice(1000)), counts[:, :1000].toarray())
@@ -173,7 +197,9 @@ def test_pca_is_repeatable_and_projects():
     np.testing.assert_array_equal(first.scores, again.scores)
     other = bpmat.pca(x, 10, genes=slice(5, 600), scale=True, max_value=5, seed=1)
     np.testing.assert_allclose(first.components[:6], other.components[:6], atol=1e-4)
-    np.testing.assert_allclose(first.transform(x.select(slice(9), slice(None, None, -1))), first.scores[:9], atol=1e-5)
+    np.testing.assert_allclose(
+        first.transform(x.select(slice(9), slice(None, None, -1))), first.scores[:9], atol=1e-5
+    )
     np.testing.assert_allclose(first.transform(data.X[:9]), first.scores[:9], atol=1e-4)
     with pytest.raises(KeyError, match="id5"):
         first.transform(x.select(cols=slice(6, None)))
@@ -222,7 +248,9 @@ def test_pseudobulk(func):
 
 def test_pseudobulk_of_many_groups_and_several_columns():
     counts = sp.random(900, 9000, 0.02, "csr", random_state=0)
-    labels = pd.DataFrame({"a": np.arange(900) % 100, "b": pd.array([None, "x", "y", "z", "x", "y"] * 150)})
+    labels = pd.DataFrame(
+        {"a": np.arange(900) % 100, "b": pd.array([None, "x", "y", "z", "x", "y"] * 150)}
+    )
     expected = pd.DataFrame(counts.toarray()).groupby([labels.a, labels.b]).sum()
     pd.testing.assert_frame_equal(bpmat.pseudobulk(counts, labels), expected)
     assert bpmat.pseudobulk(counts, np.arange(900)).to_numpy().tolist() == counts.toarray().tolist()
@@ -236,7 +264,9 @@ def test_unmeasured_genes_are_not_zeros():
     for source in (ds, bpmat.open("joined.h5ad")):
         sums = bpmat.pseudobulk(source.X, source.obs["sample"])
         assert sums.isna().to_numpy().tolist() == [[True] * 50 + [False] * 650, [False] * 700]
-    means = bpmat.pseudobulk((2 * ds.X).select(slice(100, None), slice(50)), ds.obs.plate[100:], "mean")
+    means = bpmat.pseudobulk(
+        (2 * ds.X).select(slice(100, None), slice(50)), ds.obs.plate[100:], "mean"
+    )
     assert_frames(means, 2 * sc.get.aggregate(data[200:, :50], "plate", "mean").to_df("mean"))
     for flavor, x in (("seurat", bpmat.log1p(ds)), ("seurat_v3", ds.X)):
         found = bpmat.highly_variable_genes(x, 100, flavor=flavor, batch_key="sample")
@@ -247,20 +277,32 @@ def test_unmeasured_genes_are_not_zeros():
 
 def with_antibodies():
     data = _loaded("made").copy()
-    data.var["feature_types"] = ["Antibody Capture" if i % 100 == 99 else "Gene Expression" for i in range(700)]
-    return data[:, data.var.feature_types == "Gene Expression"].copy(), bpmat.convert(data, "d.bpmat")
+    data.var["feature_types"] = [
+        "Antibody Capture" if i % 100 == 99 else "Gene Expression" for i in range(700)
+    ]
+    return data[:, data.var.feature_types == "Gene Expression"].copy(), bpmat.convert(
+        data, "d.bpmat"
+    )
 
 
 def test_a_dataset_means_its_rna():
     rna, ds = with_antibodies()
     assert bpmat.qc_metrics(ds).obs.total_counts.tolist() == rna.X.sum(1).A1.tolist()
     assert bpmat.pseudobulk(ds, "plate").shape == (3, 693)
-    assert [bpmat.log1p(x).shape[1] for x in (ds, ds.rna.X, ds.X, ds[:, 99::100])] == [693, 693, 700, 7]
+    assert [bpmat.log1p(x).shape[1] for x in (ds, ds.rna.X, ds.X, ds[:, 99::100])] == [
+        693,
+        693,
+        700,
+        7,
+    ]
 
 
 def test_the_pca_command():
     rna, _ = with_antibodies()
-    assert "version 1 has 8 components" in run("pca", "d.bpmat", "--n-comps", 8, "--n-top-genes", 200).stdout
+    assert (
+        "version 1 has 8 components"
+        in run("pca", "d.bpmat", "--n-comps", 8, "--n-top-genes", 200).stdout
+    )
     run("convert", "d.bpmat", "out.h5ad")
     found = anndata.read_h5ad("out.h5ad")
     sc.pp.normalize_total(rna, target_sum=1e4)
@@ -270,7 +312,9 @@ def test_the_pca_command():
     assert found.var_names[found.var.highly_variable].equals(rna.var_names[rna.var.highly_variable])
     np.testing.assert_allclose(found.obsm["X_pca"], rna.obsm["X_pca"], atol=0.01)
     np.testing.assert_allclose(found[:, rna.var_names].varm["PCs"], rna.varm["PCs"], atol=1e-3)
-    np.testing.assert_allclose(found.uns["pca"]["variance_ratio"], rna.uns["pca"]["variance_ratio"], 1e-4)
+    np.testing.assert_allclose(
+        found.uns["pca"]["variance_ratio"], rna.uns["pca"]["variance_ratio"], 1e-4
+    )
     sc.pp.neighbors(found, transformer="sklearn")
 
     run("pca", "d.bpmat", "--flavor", "seurat_v3", "--batch", "plate", "--scale", "--max-value", 9)
@@ -291,3 +335,17 @@ def test_the_stats_command():
     medians = summary.query("measure == 'total_counts'").set_index("plate")["median"]
     assert medians.to_dict() == obs.total_counts.groupby(ds.obs.plate).median().to_dict()
     assert "matches no gene" in run("stats", "d.bpmat", "--set", "rb=RPS", status=1).stderr
+
+
+def test_the_tutorial():
+    script = ROOT / "examples/tutorial.py"
+    shown = re.findall(r"```python\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.S)
+    assert len(shown) == 4
+    assert all(lines in script.read_text() for lines in shown)
+    data = _loaded("made").copy()
+    data.var.iloc[20:24, 0] = ["CD3E", "MS4A1", "LYZ", "NKG7"]
+    bpmat.convert(data, "ten", format="mtx", lossy=True)
+    source = Path(DATA, "real/pbmc3k") if DATA else "ten"
+    printed = subprocess.check_output([sys.executable, script, source, "out"], text=True)
+    assert printed.startswith("2638 of 2700 cells, 2000 genes") if DATA else "of 400" in printed
+    assert {path.name for path in Path("out").glob("*.png")} == {"steps.png", "umap.png"}

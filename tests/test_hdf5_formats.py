@@ -198,3 +198,12 @@ def test_a_bpcells_matrix_in_a_group(dtype):
     with pytest.raises(bpmat.FormatError, match="choose one of assays/counts, other with group="):
         bpmat.open("in.h5", cells="cols")
     assert_same(bpmat.open("in.h5", cells="rows", group="other").X[:, :], counts)
+
+
+@pytest.mark.parametrize("shape", [(2**40,), (3, 2**32)])
+def test_an_absurd_annotation_is_refused_at_once(shape):
+    bpmat.convert(random_counts(3, 4), "a.h5", cells="rows")
+    with h5py.File("a.h5", "a") as file:
+        file.create_dataset("metadata/odd", shape, "i8", chunks=(1,) * len(shape))
+    with pytest.raises(bpmat.FormatError, match=r"a\.h5.* past the limit"):
+        bpmat.convert("a.h5", "a.bpmat")

@@ -51,7 +51,9 @@ def step(data, dense, lazy):
             other = data.draw(st.sampled_from([(), (rows, 1), (cols,), (1, cols)]))
             other = rng.integers(1, 5, other) / 2 if other else data.draw(st.sampled_from([2, 0.5]))
             functions = [operator.mul, operator.truediv, operator.sub, np.maximum, np.minimum]
-            function = data.draw(st.sampled_from([*functions, lambda a, b: b * a, lambda a, b: b - a]))
+            function = data.draw(
+                st.sampled_from([*functions, lambda a, b: b * a, lambda a, b: b - a])
+            )
             return function(dense, other), function(lazy, other)
         case "select":
             some = rng.integers(0, rows, 9), np.sort(rng.permutation(cols)[: cols // 2 + 1])
@@ -122,7 +124,10 @@ def test_centring_stays_implicit():
     close(centred.mean(axis=0), np.zeros(400_000))
     close((centred @ np.arange(1, 400_001))[:3], np.zeros(3))
     assert centred[:, :][:2, :2].toarray()[1, 0] == pytest.approx(-3 / 400_000)
-    for attempt in (lambda: bpmat.DirMatrix.from_matrix(centred, "a"), lambda: bpmat.Loader(centred)):
+    for attempt in (
+        lambda: bpmat.DirMatrix.from_matrix(centred, "a"),
+        lambda: bpmat.Loader(centred),
+    ):
         with pytest.raises(ValueError, match=r"stored dense.*densified"):
             attempt()
 

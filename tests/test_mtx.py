@@ -257,3 +257,11 @@ def test_any_edit_gives_a_sound_matrix_or_a_named_error(edits):
         assert "matrix.mtx" in str(error)  # noqa: PT017
     else:
         assert_same(found, found.toarray())
+
+
+def test_features_with_commas_are_refused():
+    bpmat.convert(random_counts(3, 4), "ten", format="mtx", cells="rows", compression="none")
+    features = Path("ten/features.tsv")
+    features.write_text(features.read_text().replace("\t", ","))
+    with pytest.raises(bpmat.FormatError, match=r"features\.tsv: .* need tabs"):
+        bpmat.open("ten")

@@ -95,3 +95,18 @@ def test_the_error_says_how_to_state_the_orientation():
 def test_what_is_wrong_or_ambiguous_is_named(text, message):
     with pytest.raises(bpmat.FormatError, match=f"counts.txt: .*{message}"):
         read(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("gene;A;B\nCD3E;1;1.234\nLYZ;2.500;7\n", "line 2: .* may mark thousands"),
+        ("A,B,C\n1,0,12\n0,3,4\n12,0,0\n250,7,1\n", "first column has values"),
+    ],
+)
+def test_what_could_be_misread_is_refused(text, message):
+    Path("t.csv").write_text(text)
+    with pytest.raises(bpmat.FormatError, match=message):
+        bpmat.open("t.csv", cells="cols")
+    Path("t.csv").write_text("gene;A;B\nCD3E;0.125;1.234\n")
+    assert bpmat.open("t.csv", cells="cols").X[:, :].sum() == pytest.approx(1.359)

@@ -51,7 +51,11 @@ def test_everything_is_written(data, path, version):
     written = bpmat.convert(data, path, zarr_version=version)
     group = zarr.open_consolidated(zarr.storage.ZipStore(path) if "zip" in path else path, mode="r")
     assert group.metadata.zarr_format == version
-    assert_equal(anndata.read_zarr(group), anndata.read_zarr(save(data, "theirs.zarr", version)))
+    ours, theirs = anndata.read_zarr(group), anndata.read_zarr(save(data, "theirs.zarr", version))
+    # On pandas 3, anndata writes all text as nullable, and reads any other as objects.
+    assert_equal(
+        *(bpmat.convert(one, "both.bpmat", overwrite=True).to_anndata() for one in (ours, theirs))
+    )
     assert_equal(written.to_anndata(), data)
 
 
@@ -144,8 +148,8 @@ def test_a_part_that_has_lost_its_description_is_missed():
 
 def test_a_pickled_object_is_never_loaded():
     save(sample("ab", obs={"n": list("wxyz")}), "in.zarr", 2)
-    about = json.loads(Path("in.zarr/obs/n/.zarray").read_text())
-    Path("in.zarr/obs/n/.zarray").write_text(json.dumps({**about, "filters": [{"id": "pickle"}]}))
+    (about,) = (path for path in Path("in.zarr/obs/n").rglob(".zarray") if "|O" in path.read_text())
+    about.write_text(json.dumps({**json.loads(about.read_text()), "filters": [{"id": "pickle"}]}))
     with pytest.raises(bpmat.FormatError, match=r"obs/n can't be carried over: .*pickle"):
         bpmat.convert("in.zarr", "out.bpmat")
 
@@ -169,3 +173,11 @@ def test_one_matrix_of_a_store(data):
     bpmat.convert(data, "in.zarr")
     run("convert", "in.zarr", "m", "--format", "bpcells", "--group", "raw/X")
     assert_same(bpmat.DirMatrix("m")[:, :], data.raw.X)
+
+
+def test_a_string_that_outruns_its_chunk():
+    save(anndata.AnnData(np.ones((1, 1), "f4")), "in.zarr", 3, compressors=None)
+    names = min(Path("in.zarr/obs/_index").rglob("c/0"), key=lambda path: "mask" in path.parts)
+    names.write_bytes(names.read_bytes().replace(b"\1\0\0\0" + b"0", b"c\0\0\0" + b"0"))
+    with pytest.raises(bpmat.FormatError, match=r"in\.zarr: /obs/_index.* chunk"):
+        bpmat.convert("in.zarr", "out.h5ad")

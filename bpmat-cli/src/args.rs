@@ -6,11 +6,11 @@ mod groups;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
+pub use analysis::{Pca, Stats};
 use bpmat::Axis;
 pub use bpmat::formats::Format;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Parser, Subcommand};
-pub use analysis::{Pca, Stats};
 pub use groups::*;
 
 const EXAMPLES: &str = "\

@@ -40,8 +40,8 @@ pub fn run(command: Command, job: Job) -> Result<String> {
             Ok(dataset_info::summarise_stored(&path, &stored))
         }
         Command::Stats(args) => analysis::stats(args, job),
-Command::Pca(args) => analysis::pca(args, job),
-Command::Hstack(inputs) => matrices::stack(inputs, Axis::Col, job),
+        Command::Pca(args) => analysis::pca(args, job),
+        Command::Hstack(inputs) => matrices::stack(inputs, Axis::Col, job),
         Command::Vstack(inputs) => matrices::stack(inputs, Axis::Row, job),
         Command::Transpose { paths, write } => matrices::transpose(&paths, write, job),
         Command::Info { input, json } if input.is_whole_store() => match stores::open(&input.path)?

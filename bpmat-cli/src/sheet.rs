@@ -17,7 +17,8 @@ fn values(column: &Column) -> Vec<Value> {
 
 impl Sheet<'_> {
     fn rows(&self) -> impl Iterator<Item = Vec<Value>> {
-        let mut columns: Vec<_> = self.0.values().map(|column| values(column).into_iter()).collect();
+        let mut columns: Vec<_> =
+            self.0.values().map(|column| values(column).into_iter()).collect();
         std::iter::from_fn(move || columns.iter_mut().map(Iterator::next).collect())
     }
 
@@ -55,7 +56,9 @@ impl Sheet<'_> {
             Some(_) => format!("{cell:<width$}"),
             None => format!("{cell:>width$}"),
         };
-        let line = |row: &Vec<String>| Vec::from_iter(row.iter().zip(&widths).zip(self.0.values()).map(pad)).join("  ");
+        let line = |row: &Vec<String>| {
+            Vec::from_iter(row.iter().zip(&widths).zip(self.0.values()).map(pad)).join("  ")
+        };
         Vec::from_iter(rows.iter().map(line)).join("\n")
     }
 }

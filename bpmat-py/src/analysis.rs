@@ -1,6 +1,8 @@
 //! `bpmat::analysis`.
 
-use bpmat::analysis::{self, GeneSet, Groups, Operand, PcaOptions, QcOptions, Statistic, VariableOptions};
+use bpmat::analysis::{
+    self, GeneSet, Groups, Operand, PcaOptions, QcOptions, Statistic, VariableOptions,
+};
 use bpmat::dataset::{Group, Series};
 use bpmat::{Axis, Selection};
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2, ToPyArray};
@@ -71,7 +73,9 @@ impl Lazy {
         let operand = |parts| {
             Ok(match parts {
                 OperandParts::Matrix(matrix) => (&matrix.0).into(),
-                OperandParts::Values(flat, along) => Operand::Values(buffer(&flat)?.into(), along.map(axis)),
+                OperandParts::Values(flat, along) => {
+                    Operand::Values(buffer(&flat)?.into(), along.map(axis))
+                }
                 OperandParts::Number(number) => Operand::Number(number.0),
             })
         };
@@ -143,12 +147,17 @@ impl Lazy {
         let one = |(each, name): (Option<usize>, String)| {
             Ok((each.map(axis), parse::<Statistic>(&name)?.with_ddof(ddof)))
         };
-        let wanted: Vec<(Option<Axis>, _)> = wanted.into_iter().map(one).collect::<PyResult<_>>()?;
+        let wanted: Vec<(Option<Axis>, _)> =
+            wanted.into_iter().map(one).collect::<PyResult<_>>()?;
         let found = job.run(py, |job| self.0.statistics(&wanted, job))?;
         Ok(found.into_iter().map(|values| values.into_pyarray(py)).collect())
     }
 
-    fn dot<'py>(&self, dense: PyReadonlyArray2<'py, f64>, job: &Job) -> PyResult<Bound<'py, PyArray2<f64>>> {
+    fn dot<'py>(
+        &self,
+        dense: PyReadonlyArray2<'py, f64>,
+        job: &Job,
+    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
         let (py, dense) = (dense.py(), dense.as_array());
         Ok(job.run(py, |job| self.0.dot(dense, job))?.into_pyarray(py))
     }
@@ -164,17 +173,32 @@ impl Lazy {
         Ok(job.run(py, |job| self.0.pseudobulk(&groups, what, job))?.into_pyarray(py))
     }
 
-    fn qc_metrics(&self, py: Python, sets: Vec<(String, SetParts)>, top: Vec<usize>, job: &Job) -> PyResult<[Part; 2]> {
+    fn qc_metrics(
+        &self,
+        py: Python,
+        sets: Vec<(String, SetParts)>,
+        top: Vec<usize>,
+        job: &Job,
+    ) -> PyResult<[Part; 2]> {
         let set = |parts| match parts {
             SetParts::Prefix(start) => GeneSet::Prefix(start),
             SetParts::Mask(flags) => GeneSet::Mask(flags.as_array().to_vec()),
             SetParts::Names(names) => GeneSet::Names(names),
         };
-        let options = QcOptions { sets: sets.into_iter().map(|(name, parts)| (name, set(parts))).collect(), top };
+        let options = QcOptions {
+            sets: sets.into_iter().map(|(name, parts)| (name, set(parts))).collect(),
+            top,
+        };
         Ok(job.run(py, |job| self.0.qc_metrics(&options, job))?.map(columns))
     }
 
-    fn highly_variable_genes(&self, py: Python, options: VariableParts, by: Option<GroupParts>, job: &Job) -> PyResult<Part> {
+    fn highly_variable_genes(
+        &self,
+        py: Python,
+        options: VariableParts,
+        by: Option<GroupParts>,
+        job: &Job,
+    ) -> PyResult<Part> {
         let (flavor, top, means, dispersions, bins, span) = options;
         let [means, dispersions] = [means, dispersions].map(|[low, high]| low..high);
         let (flavor, batches) = (parse(&flavor)?, by.map(groups));
@@ -206,7 +230,12 @@ impl Pca {
         (variance.clone(), variance_ratio.clone(), mean.clone(), genes.clone())
     }
 
-    fn project<'py>(&self, py: Python<'py>, x: &Lazy, job: &Job) -> PyResult<Bound<'py, PyArray2<f32>>> {
+    fn project<'py>(
+        &self,
+        py: Python<'py>,
+        x: &Lazy,
+        job: &Job,
+    ) -> PyResult<Bound<'py, PyArray2<f32>>> {
         Ok(job.run(py, |job| self.0.project(&x.0, job))?.into_pyarray(py))
     }
 }

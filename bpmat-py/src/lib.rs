@@ -26,7 +26,7 @@ mod _bpmat {
     #[pymodule_export]
     use super::{
         analysis::{Lazy, Pca},
-array::{Array, Batches},
+        array::{Array, Batches},
         dataset::{Dataset, Stored},
         destination::Destination,
         directory::Directory,

@@ -43,4 +43,3 @@ pub use qc::{GeneSet, QcOptions};
 pub use stats::Statistic;
 pub use table::{Table, labelled, summarize};
 pub use variable::{Flavor, VariableOptions};
-

@@ -34,10 +34,10 @@ pub use axis::{Axis, Order};
 pub(crate) use batch::Batch;
 pub use foreign::Buffer;
 pub(crate) use formula::{Along, Input, Vector};
-pub(crate) use pass::Stretch;
 pub(crate) use interop::into_row_major;
 use lazy::Lazy;
 pub use names::Names;
+pub(crate) use pass::Stretch;
 pub(crate) use plan::steps;
 pub use read::Compressed;
 pub use selection::Selection;
@@ -138,7 +138,7 @@ impl Matrix {
     }
 
     pub(crate) fn resolve(&self, rows: Selection, cols: Selection) -> Result<[Picks; 2]> {
- let resolve = |selection: Selection, axis: Axis| {
+        let resolve = |selection: Selection, axis: Axis| {
             selection.resolve(axis.name(), self.shape[axis as usize], self.names(axis))
         };
         Ok([resolve(rows, Axis::Row)?, resolve(cols, Axis::Col)?])

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use bpmat::analysis::Flavor;
 use bpmat::Axis;
+use bpmat::analysis::Flavor;
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
@@ -50,7 +50,8 @@ pub struct Stats {
 }
 
 fn pair(text: &str) -> Result<(String, String), &'static str> {
-    let (name, prefix) = text.split_once('=').ok_or("expected a name and a prefix, as in mt=MT-")?;
+    let (name, prefix) =
+        text.split_once('=').ok_or("expected a name and a prefix, as in mt=MT-")?;
     Ok((name.into(), prefix.into()))
 }
 

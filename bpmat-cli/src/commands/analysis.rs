@@ -1,6 +1,8 @@
 //! The commands that measure a dataset.
 
-use bpmat::analysis::{self, GeneSet, Groups, LazyMatrix, PcaOptions, Pipeline, QcOptions, VariableOptions};
+use bpmat::analysis::{
+    self, GeneSet, Groups, LazyMatrix, PcaOptions, Pipeline, QcOptions, VariableOptions,
+};
 use bpmat::dataset::StoredDataset;
 use bpmat::formats::{self, ReadOptions};
 use bpmat::{Axis, Job, Result};
@@ -38,11 +40,17 @@ pub fn pca(args: Pca, job: Job) -> Result<String> {
     let pipeline = Pipeline {
         layer,
         target_sum: (!args.normalized).then_some(args.target_sum),
-        variable: VariableOptions { flavor, top: Some(args.n_top_genes), batches, ..Default::default() },
+        variable: VariableOptions {
+            flavor,
+            top: Some(args.n_top_genes),
+            batches,
+            ..Default::default()
+        },
         pca: PcaOptions { components: args.n_comps, scale, max_value, seed, ..Default::default() },
     };
     let pca = pipeline.run(&mut stored, &job)?;
-    let ((components, genes), share) = (pca.components.dim(), pca.variance_ratio.iter().sum::<f64>());
+    let ((components, genes), share) =
+        (pca.components.dim(), pca.variance_ratio.iter().sum::<f64>());
     Ok(format!(
         "{}: version {} has {components} components, with {:.1}% of the variance of {genes} genes",
         path.display(),

@@ -5,19 +5,29 @@ from importlib import import_module
 from bpmat._bpmat import VERSION, ConflictError, FormatError
 
 __all__ = [
- "PCA", "LazyMatrix", "highly_variable_genes", "hstack", "log1p", "normalize_total", "pca", "pseudobulk", "qc_metrics", "scale", "vstack",
+    "PCA",
     "ConflictError",
     "Dataset",
     "DatasetMatrix",
     "DirMatrix",
     "FormatError",
+    "LazyMatrix",
     "Loader",
     "MemMatrix",
     "arrays",
     "concat",
     "convert",
+    "highly_variable_genes",
+    "hstack",
+    "log1p",
     "nd",
+    "normalize_total",
     "open",
+    "pca",
+    "pseudobulk",
+    "qc_metrics",
+    "scale",
+    "vstack",
 ]
 __version__ = VERSION
 
@@ -26,7 +36,16 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from bpmat import arrays, nd
     from bpmat._analysis.lazy import LazyMatrix, hstack, vstack
-    from bpmat._analysis.steps import PCA, highly_variable_genes, log1p, normalize_total, pca, pseudobulk, qc_metrics, scale
+    from bpmat._analysis.steps import (
+        PCA,
+        highly_variable_genes,
+        log1p,
+        normalize_total,
+        pca,
+        pseudobulk,
+        qc_metrics,
+        scale,
+    )
     from bpmat._dataset.dataset import Dataset
     from bpmat._dataset.functions import concat, convert, open
     from bpmat._dataset.matrix import DatasetMatrix
@@ -39,7 +58,9 @@ else:
         "Loader": "_loader.loader",
         **dict.fromkeys(["LazyMatrix", "hstack", "vstack"], "_analysis.lazy"),
         **dict.fromkeys(["PCA", "highly_variable_genes", "log1p", "pca"], "_analysis.steps"),
-        **dict.fromkeys(["normalize_total", "pseudobulk", "qc_metrics", "scale"], "_analysis.steps"),
+        **dict.fromkeys(
+            ["normalize_total", "pseudobulk", "qc_metrics", "scale"], "_analysis.steps"
+        ),
         **dict.fromkeys(["DirMatrix", "MemMatrix"], "_matrix"),
         **dict.fromkeys(["concat", "convert", "open"], "_dataset.functions"),
     }

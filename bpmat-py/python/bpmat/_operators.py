@@ -22,7 +22,7 @@ def _reflected(function: str) -> Callable[["Operators", Any], Any]:
 
 
 def is_lazy_call(ufunc: np.ufunc, method: str, options: dict[str, Any]) -> bool:
-    """Whether what `__array_ufunc__` was asked is a plain call of a function that the engine has."""
+    """Whether `__array_ufunc__` was asked for a plain call of a function that the engine has."""
     is_known = Expr.has_function(ufunc.__name__) and getattr(np, ufunc.__name__) is ufunc
     return is_known and method == "__call__" and not options
 

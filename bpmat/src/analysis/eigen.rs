@@ -46,11 +46,12 @@ impl Eigen {
 pub(super) fn times(a: MatRef<f64>, b: MatRef<f64>, job: &Job) -> Result<Mat<f64>> {
     let mut product = Mat::zeros(a.nrows(), b.ncols());
     let mut rest = Some(product.as_mut());
-    let stripes = steps(0..a.nrows(), a.nrows().div_ceil(8).next_multiple_of(24).max(48)).map_while(|rows| {
-        let (stripe, after) = rest.take()?.split_at_row_mut(rows.len());
-        rest = Some(after);
-        Some(Ok((stripe, a.subrows(rows.start, rows.len()))))
-    });
+    let stripes = steps(0..a.nrows(), a.nrows().div_ceil(8).next_multiple_of(24).max(48))
+        .map_while(|rows| {
+            let (stripe, after) = rest.take()?.split_at_row_mut(rows.len());
+            rest = Some(after);
+            Some(Ok((stripe, a.subrows(rows.start, rows.len()))))
+        });
     job.run("solving", 0, stripes, |_, (stripe, a)| {
         matmul(stripe, Accum::Replace, a, b, 1.0, Par::Seq);
         Ok(0)
@@ -66,10 +67,15 @@ impl Solver<'_> {
             return Eigen::of(apply(Mat::identity(len, len).as_ref())?.as_ref(), self.wanted);
         }
         let most = BLOCKS * width;
-        let (mut basis, mut images, mut small) = (Mat::zeros(len, most), Mat::zeros(len, most), Mat::zeros(most, most));
+        let (mut basis, mut images, mut small) =
+            (Mat::zeros(len, most), Mat::zeros(len, most), Mat::zeros(most, most));
         let (mut next, mut used) = (self.random(width, 0), 0);
         for step in 1..=self.max_steps {
-            job.report(Progress { stage: "solving", done: step as u64, total: self.max_steps as u64 })?;
+            job.report(Progress {
+                stage: "solving",
+                done: step as u64,
+                total: self.max_steps as u64,
+            })?;
             let block = self.orthonormal(next, basis.subcols(0, used), step)?;
             next = apply(block.as_ref())?;
             basis.subcols_mut(used, width).copy_from(&block);
@@ -83,10 +89,13 @@ impl Solver<'_> {
 
             let kept = used.min(KEPT * width);
             let Eigen { mut values, vectors } = Eigen::of(small.submatrix(0, 0, used, used), kept)?;
-            let [best, best_images] = [&basis, &images].map(|all| times(all.subcols(0, used), vectors.as_ref(), job));
+            let [best, best_images] =
+                [&basis, &images].map(|all| times(all.subcols(0, used), vectors.as_ref(), job));
             let (best, best_images) = (best?, best_images?);
-            let residuals = Mat::from_fn(len, width, |i, j| best_images[(i, j)] - values[j] * best[(i, j)]);
-            let is_close = |j| residuals.col(j).norm_l2() <= TOLERANCE * values[j] + NOISE * values[0];
+            let residuals =
+                Mat::from_fn(len, width, |i, j| best_images[(i, j)] - values[j] * best[(i, j)]);
+            let is_close =
+                |j| residuals.col(j).norm_l2() <= TOLERANCE * values[j] + NOISE * values[0];
             if (0..self.wanted).all(is_close) {
                 values.truncate(self.wanted);
                 return Ok(Eigen { values, vectors: best.subcols(0, self.wanted).to_owned() });
@@ -100,11 +109,18 @@ impl Solver<'_> {
             }
         }
         let steps = self.max_steps;
-        Err(Error::Invalid(format!("the PCA has not converged in {steps} steps: allow more, or ask for fewer components")))
+        Err(Error::Invalid(format!(
+            "the PCA has not converged in {steps} steps: allow more, or ask for fewer components"
+        )))
     }
 
     /// As many columns that are at right angles to each other and to `basis`.
-    fn orthonormal(&self, mut block: Mat<f64>, basis: MatRef<f64>, step: usize) -> Result<Mat<f64>> {
+    fn orthonormal(
+        &self,
+        mut block: Mat<f64>,
+        basis: MatRef<f64>,
+        step: usize,
+    ) -> Result<Mat<f64>> {
         // A trace of noise gives new directions to columns that `basis` already has.
         let noise = self.random(block.ncols(), step);
         for (mut column, noise) in block.col_iter_mut().zip(noise.col_iter()) {
@@ -119,7 +135,9 @@ impl Solver<'_> {
     }
 
     fn random(&self, width: usize, step: usize) -> Mat<f64> {
-        let bits = |place: [usize; 3]| XxHash3_64::oneshot_with_seed(self.seed, bytemuck::bytes_of(&place));
+        let bits = |place: [usize; 3]| {
+            XxHash3_64::oneshot_with_seed(self.seed, bytemuck::bytes_of(&place))
+        };
         Mat::from_fn(self.len, width, |i, j| bits([i, j, step]) as i64 as f64 / i64::MAX as f64)
     }
 }

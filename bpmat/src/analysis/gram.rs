@@ -1,8 +1,8 @@
 //! The products of every two columns of a sparse matrix.
 //!
-//! Columns go from the fullest to the emptiest. Those of a panel are made dense for a block of rows,
-//! and multiplied with the entries of each later column. So the work for a pair follows the emptier
-//! of the two, and is all done with vectors.
+//! Columns go from the fullest to the emptiest. Those of a panel are made dense for a block of
+//! rows, and multiplied with the entries of each later column. So the work for a pair follows the
+//! emptier of the two, and is all done with vectors.
 
 use std::cmp::Reverse;
 
@@ -18,7 +18,7 @@ use crate::{Job, Matrix, Result};
 /// The columns in a panel, whose sums fill half of the registers.
 const PANEL: usize = 32;
 /// The rows in a block. A panel of it stays in the second cache.
-const BLOCK: usize = 1024;
+const BLOCK: usize = 512;
 /// About this many entries are held at once.
 const HELD: f64 = 4e6;
 
@@ -32,9 +32,13 @@ struct Block {
 
 impl Block {
     fn read(stretch: Stretch, ranks: &[u32]) -> Result<Self> {
-        let (batches, mut starts) = (stretch.batches().collect::<Result<Vec<_>>>()?, vec![0; ranks.len() + 1]);
+        let (batches, mut starts) =
+            (stretch.batches().collect::<Result<Vec<_>>>()?, vec![0; ranks.len() + 1]);
         for (_, batch) in &batches {
-            batch.indices().iter().for_each(|&index| starts[ranks[index as usize] as usize + 1] += 1);
+            batch
+                .indices()
+                .iter()
+                .for_each(|&index| starts[ranks[index as usize] as usize + 1] += 1);
         }
         (0..ranks.len()).for_each(|rank| starts[rank + 1] += starts[rank]);
         let (mut ends, len) = (starts.clone(), starts[ranks.len()]);
@@ -69,12 +73,16 @@ pub(super) fn gram(matrix: &Matrix, counts: &[f64], job: &Job) -> Result<Mat<f64
     let mut panels = panels.collect::<Result<Vec<_>>>()?;
     let per_block = counts.iter().sum::<f64>() * BLOCK as f64 / rows as f64 + cols as f64;
     let held = ((HELD / per_block) as usize).max(job.threads()) * BLOCK;
-    // A change of order is done here, with all threads.
-    matrix.with_stretch(0..0, job, |_| Ok(()))?;
+    // This makes any change of order, with all threads.
+    let whole = matrix.whole(job)?;
     for some in steps(0..rows, held) {
-        job.report(crate::Progress { stage: "covariance", done: some.start as u64, total: rows as u64 })?;
+        job.report(crate::Progress {
+            stage: "covariance",
+            done: some.start as u64,
+            total: rows as u64,
+        })?;
         let blocks = job.map("covariance", 0, steps(some, BLOCK).map(Ok), |rows| {
-            Ok((matrix.with_stretch(rows, job, |stretch| Block::read(stretch, &ranks))?, 0))
+            Ok((Block::read(whole.part(rows), &ranks)?, 0))
         })?;
         job.run("covariance", 0, panels.iter_mut().map(Ok), |number, sums| {
             let mut dense = Scratch::<f64>::new(BLOCK * PANEL + 8)?;
@@ -85,7 +93,8 @@ pub(super) fn gram(matrix: &Matrix, counts: &[f64], job: &Job) -> Result<Mat<f64
         })?;
     }
     Ok(Mat::from_fn(cols, cols, |i, j| {
-        let [full, empty] = [ranks[i].min(ranks[j]), ranks[i].max(ranks[j])].map(|rank| rank as usize);
+        let [full, empty] =
+            [ranks[i].min(ranks[j]), ranks[i].max(ranks[j])].map(|rank| rank as usize);
         panels[full / PANEL][empty - full / PANEL * PANEL][full % PANEL]
     }))
 }

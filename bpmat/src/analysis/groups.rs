@@ -7,7 +7,7 @@ use ndarray::Array2;
 use super::tally::{Tally, floats, with_float};
 use super::{LazyMatrix, Statistic};
 use crate::dataset::{Dataset, INDEX, MEASURED, Part, Series};
-use crate::{Axis, Error, Job, Result};
+use crate::{Axis, Error, Job, Result, Value};
 
 /// The group of each cell.
 #[derive(Clone, Debug)]
@@ -84,7 +84,8 @@ impl LazyMatrix {
             return Err(Error::Invalid(format!("there are {given} labels for {cells} cells")));
         }
         let x = self.with_gaps_alike_along(Axis::Row)?.by_rows()?;
-        let (len, needs) = (groups.names.len() * genes, Statistic::needs(wanted.iter().copied(), &x));
+        let (len, needs) =
+            (groups.names.len() * genes, Statistic::needs(wanted.iter().copied(), &x));
         let mut tally = floats(&x.entries()?).accumulate(
             ("adding up", len),
             job,
@@ -96,7 +97,7 @@ impl LazyMatrix {
                         tally.scatter(offset, indices, values);
                         continue;
                     };
-                    let capped = |(&gene, &value): (&u32, &T)| caps[offset + gene as usize].min(value.into());
+                    let capped = |(&gene, &value): (&u32, &T)| caps[offset + gene as usize].min(value.widen().0);
                     tally.scatter(offset, indices, &Vec::from_iter(indices.iter().zip(values).map(capped)));
                 });
             },
@@ -110,18 +111,24 @@ impl LazyMatrix {
 
 /// For each group and gene, the cells whose sample measured it.
 fn measuring(data: Option<&Dataset>, groups: &Groups, genes: usize, job: &Job) -> Result<Vec<u64>> {
-    let mut cells: Vec<_> = groups.sizes().iter().flat_map(|&size| std::iter::repeat_n(size, genes)).collect();
+    let mut cells: Vec<_> =
+        groups.sizes().iter().flat_map(|&size| std::iter::repeat_n(size, genes)).collect();
     let frame = data.and_then(|data| data.root().get(&["varm", MEASURED])?.group());
     // All cells together are a plain matrix, as scanpy would see them.
-    let (Some(data), Some(frame), false) = (data, frame, groups.names == [""]) else { return Ok(cells) };
+    let (Some(data), Some(frame), false) = (data, frame, groups.names == [""]) else {
+        return Ok(cells);
+    };
     let is_sample = |name: &String| name != INDEX && frame.members.contains_key(name);
     let samples = match data.label_column() {
         Some(label) => Groups::of(label)?,
         // An exported dataset doesn't say which column that is.
         None => {
-            let columns = data.get(&["obs"])?.group().into_iter().flat_map(|obs| obs.members.values());
-            let mut each = columns.filter_map(Part::series).filter(|one| one.ty().categorical).map(Groups::of);
-            let fits = |found: &Groups| !found.names.is_empty() && found.names.iter().all(is_sample);
+            let columns =
+                data.get(&["obs"])?.group().into_iter().flat_map(|obs| obs.members.values());
+            let mut each =
+                columns.filter_map(Part::series).filter(|one| one.ty().categorical).map(Groups::of);
+            let fits =
+                |found: &Groups| !found.names.is_empty() && found.names.iter().all(is_sample);
             each.find(|found| found.as_ref().map_or(true, fits)).transpose()?.ok_or_else(|| {
                 Error::Invalid(format!(
                     "no column of obs names the samples of varm/{MEASURED}; \
@@ -131,15 +138,24 @@ fn measuring(data: Option<&Dataset>, groups: &Groups, genes: usize, job: &Job) -
         }
     };
     let mut shared = vec![vec![0; groups.names.len()]; samples.names.len()];
-    for (group, sample) in (0..groups.codes.len()).filter_map(|cell| groups.get(cell).zip(samples.get(cell))) {
+    for (group, sample) in
+        (0..groups.codes.len()).filter_map(|cell| groups.get(cell).zip(samples.get(cell)))
+    {
         shared[sample][group] += 1;
     }
     for (sample, shared) in samples.names.iter().zip(shared) {
         let Some(flags) = frame.members.get(sample).and_then(Part::series) else {
-            return Err(Error::Invalid(format!("varm/{MEASURED} doesn't have the sample {sample:?}")));
+            return Err(Error::Invalid(format!(
+                "varm/{MEASURED} doesn't have the sample {sample:?}"
+            )));
         };
-        for (gene, _) in flags.read(job)?.to_f64().iter().enumerate().filter(|(_, flag)| **flag == 0.0) {
-            shared.iter().enumerate().for_each(|(group, count)| cells[group * genes + gene] -= count);
+        for (gene, _) in
+            flags.read(job)?.to_f64().iter().enumerate().filter(|(_, flag)| **flag == 0.0)
+        {
+            shared
+                .iter()
+                .enumerate()
+                .for_each(|(group, count)| cells[group * genes + gene] -= count);
         }
     }
     Ok(cells)

@@ -2,7 +2,6 @@
 
 use std::fmt;
 
-
 use crate::dataset::Dataset;
 use crate::expr::{Function, Node, Program, Term};
 use crate::matrix::{Along, Input, Picks, Vector};
@@ -117,7 +116,11 @@ impl LazyMatrix {
     }
 
     /// A function of this matrix, and then of `others`.
-    pub fn with(&self, function: Function, others: impl IntoIterator<Item = Operand>) -> Result<Self> {
+    pub fn with(
+        &self,
+        function: Function,
+        others: impl IntoIterator<Item = Operand>,
+    ) -> Result<Self> {
         Self::call(function, &Vec::from_iter([self.into()].into_iter().chain(others)))
     }
 
@@ -126,12 +129,19 @@ impl LazyMatrix {
         Self::apply(&[self.into()], |args| args[0].cast(dtype))
     }
 
-    fn apply(operands: &[Operand], make: impl Fn(Vec<Term<Input>>) -> Result<Term<Input>>) -> Result<Self> {
-        let first = operands.iter().find_map(|one| if let Operand::Matrix(x) = one { Some(x) } else { None });
+    fn apply(
+        operands: &[Operand],
+        make: impl Fn(Vec<Term<Input>>) -> Result<Term<Input>>,
+    ) -> Result<Self> {
+        let first = operands
+            .iter()
+            .find_map(|one| if let Operand::Matrix(x) = one { Some(x) } else { None });
         let first = first.ok_or_else(|| Error::Invalid("no operand is a matrix".into()))?;
         let pairs = operands.iter().map(|operand| first.terms_of(operand));
-        let (terms, gaps): (Vec<_>, Vec<_>) = pairs.collect::<Result<Vec<_>>>()?.into_iter().unzip();
-        let (term, gaps) = (make(terms)?, gaps.into_iter().collect::<Option<_>>().map(make).transpose()?);
+        let (terms, gaps): (Vec<_>, Vec<_>) =
+            pairs.collect::<Result<Vec<_>>>()?.into_iter().unzip();
+        let (term, gaps) =
+            (make(terms)?, gaps.into_iter().collect::<Option<_>>().map(make).transpose()?);
         let gaps = gaps.map(|gaps| evaluate(&gaps)).transpose()?.flatten();
         Ok(Self { term, gaps, ..first.clone() })
     }
@@ -143,14 +153,23 @@ impl LazyMatrix {
                 return Ok((other.term.clone(), other.gaps.as_ref().map(Gaps::term).transpose()?));
             }
             Operand::Matrix(_) => {
-                return Err(Error::Invalid("two matrices combine only if both come from one".into()));
+                return Err(Error::Invalid(
+                    "two matrices combine only if both come from one".into(),
+                ));
             }
             Operand::Number(number) => Term::constant(number.clone())?,
             Operand::Values(values, axis) => {
-                let (given, len) = (values.len(), axis.map_or(1, |axis| self.shape()[axis as usize]));
-                if given != len || !matches!(values.kind(), Kind::Number(_)) || values.validity().is_some() {
-                    let each = axis.map(|axis| format!(", one for each {axis}")).unwrap_or_default();
-                    return Err(Error::Invalid(format!("expected {len} numbers{each}, but got {given} values")));
+                let (given, len) =
+                    (values.len(), axis.map_or(1, |axis| self.shape()[axis as usize]));
+                if given != len
+                    || !matches!(values.kind(), Kind::Number(_))
+                    || values.validity().is_some()
+                {
+                    let each =
+                        axis.map(|axis| format!(", one for each {axis}")).unwrap_or_default();
+                    return Err(Error::Invalid(format!(
+                        "expected {len} numbers{each}, but got {given} values"
+                    )));
                 }
                 let along = axis.map_or(Along::Neither, |axis| self.base.along(axis));
                 Gaps::new(along, values.slice(0..len)?)?.term()?
@@ -178,7 +197,10 @@ impl LazyMatrix {
                 Along::Major => &major,
                 Along::Minor => &minor,
             };
-            Gaps::new(*along, values.0.gather(&Vec::from_iter(picks.positions().map(|i| i as u32)))?)
+            Gaps::new(
+                *along,
+                values.0.gather(&Vec::from_iter(picks.positions().map(|i| i as u32)))?,
+            )
         };
         let home = self.home.as_ref().map(|(data, cells)| {
             let [obs, var] = [*cells, cells.other()].map(|axis| Some(picks[axis as usize].clone()));
@@ -189,9 +211,14 @@ impl LazyMatrix {
 
     /// The rows, or the columns, of each of `parts` in turn. See [`Matrix::stack`].
     pub fn stack(parts: &[Self], axis: Axis) -> Result<Self> {
-        let all = parts.iter().map(|part| if part.is_sparse() { part.to_matrix() } else { part.everywhere() });
+        let all = parts
+            .iter()
+            .map(|part| if part.is_sparse() { part.to_matrix() } else { part.everywhere() });
         let stacked = Self::from(Matrix::stack(&all.collect::<Result<Vec<_>>>()?, axis)?);
-        Ok(Self { gaps: stacked.gaps.clone().filter(|_| parts.iter().all(Self::is_sparse)), ..stacked })
+        Ok(Self {
+            gaps: stacked.gaps.clone().filter(|_| parts.iter().all(Self::is_sparse)),
+            ..stacked
+        })
     }
 
     /// It as a lazy matrix, to read, write or train on. That is an error unless it
@@ -225,7 +252,9 @@ impl LazyMatrix {
     fn everywhere(&self) -> Result<Matrix> {
         match &self.gaps {
             Some(Gaps(along, values)) => Ok(self.entries()?.filled(*along, values.clone())),
-            None => self.base.filled(self.base_gaps.0, self.base_gaps.1.clone()).map(&self.term, false),
+            None => {
+                self.base.filled(self.base_gaps.0, self.base_gaps.1.clone()).map(&self.term, false)
+            }
         }
     }
 
@@ -247,7 +276,11 @@ impl LazyMatrix {
             Along::Major => Gaps(Along::Minor, values),
             Along::Minor => Gaps(Along::Major, values),
         };
-        Self::new(self.entries()?.with_order(Order::RowMajor), self.gaps.clone().map(flip), self.home.clone())
+        Self::new(
+            self.entries()?.with_order(Order::RowMajor),
+            self.gaps.clone().map(flip),
+            self.home.clone(),
+        )
     }
 
     /// The dataset whose cells are its rows, if there is one.
@@ -269,7 +302,8 @@ fn evaluate(term: &Term<Input>) -> Result<Option<Gaps>> {
     }
     let values = program.run(len, |input, out| {
         if let Input::Vector(_, Vector(values)) = input {
-            out.chunks_mut(values.bytes().len()).for_each(|out| out.copy_from_slice(values.bytes()));
+            out.chunks_mut(values.bytes().len())
+                .for_each(|out| out.copy_from_slice(values.bytes()));
         }
         Ok(())
     })?;
@@ -290,7 +324,8 @@ impl From<f64> for Operand {
 
 impl fmt::Debug for LazyMatrix {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let text = self.term.show(|input| if *input == Input::Entry { "x" } else { "values" }.into());
+        let text =
+            self.term.show(|input| if *input == Input::Entry { "x" } else { "values" }.into());
         write!(f, "LazyMatrix({text}, where x is {:?})", self.base)
     }
 }

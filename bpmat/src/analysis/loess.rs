@@ -1,6 +1,7 @@
 //! Cleveland and Grosse's loess in one dimension, with the settings that scanpy and Seurat use.
 //! Parabolas are fitted only at a few knots, and cubics join those.
 
+use faer::linalg::solvers::SolveLstsq;
 use faer::{Col, Mat};
 
 /// A stretch between knots has up to this share of the points that a fit takes in.
@@ -24,12 +25,14 @@ pub(super) fn loess(x: &[f64], y: &[f64], span: f64) -> Option<Vec<f64>> {
         let ([a, a_slope], [b, b_slope], width) = (fits[i - 1], fits[i], knots[i] - knots[i - 1]);
         let t = (x - knots[i - 1]) / width;
         let u = 1.0 - t;
-        u * u * ((1.0 + 2.0 * t) * a + t * width * a_slope) + t * t * ((1.0 + 2.0 * u) * b - u * width * b_slope)
+        u * u * ((1.0 + 2.0 * t) * a + t * width * a_slope)
+            + t * t * ((1.0 + 2.0 * u) * b - u * width * b_slope)
     };
     Some(x.iter().map(blend).collect())
 }
 
-/// Adds knots between `ends`, in order, by halving `sorted` at the nearest place that parts no ties.
+/// Adds knots between `ends`, in order, by halving `sorted` at the nearest place that parts no
+/// ties.
 fn split(sorted: &[f64], ends: [f64; 2], most: usize, knots: &mut Vec<f64>) {
     if sorted.len() <= most.max(1) {
         return;
@@ -39,7 +42,7 @@ fn split(sorted: &[f64], ends: [f64; 2], most: usize, knots: &mut Vec<f64>) {
     let mut places = outwards.take_while(|&place| place < sorted.len() - 1);
     let last = places.find(|&place| sorted[place] != sorted[place + 1]).unwrap_or(middle);
     if !ends.contains(&sorted[last]) {
-        let knot = (sorted[last] + sorted[last + 1]) / 2.0;
+        let knot = sorted[last];
         split(&sorted[..=last], [ends[0], knot], most, knots);
         knots.push(knot);
         split(&sorted[last + 1..], [knot, ends[1]], most, knots);
@@ -50,20 +53,17 @@ fn split(sorted: &[f64], ends: [f64; 2], most: usize, knots: &mut Vec<f64>) {
 fn fit(x: &[f64], y: &[f64], knot: f64, near: usize) -> Option<[f64; 2]> {
     let mut distances: Vec<_> = x.iter().map(|x| (x - knot).abs()).collect();
     let reach = *distances.select_nth_unstable_by(near.checked_sub(1)?, f64::total_cmp).1;
-    let points = x.iter().zip(y).map(|(x, &y)| ((x - knot) / reach, y)).filter(|(t, _)| t.abs() < 1.0);
+    let points =
+        x.iter().zip(y).map(|(x, &y)| ((x - knot) / reach, y)).filter(|(t, _)| t.abs() < 1.0);
     // Each row has the square root of its weight.
     let points: Vec<_> = points.map(|(t, y)| (t, y, (1.0 - t.abs().powi(3)).powf(1.5))).collect();
     if points.len() < 3 {
         return None;
     }
-    let mut design = Mat::from_fn(points.len(), 3, |i, power| points[i].2 * points[i].0.powi(power as i32));
-    let sizes = [0, 1, 2].map(|power| Some(design.col(power).norm_l2()).filter(|&size| size > 0.0).unwrap_or(1.0));
-    design.col_iter_mut().zip(sizes).for_each(|(column, size)| column.iter_mut().for_each(|one| *one /= size));
-
-    // Ties can leave fewer than three distinct points, and then the least solution is taken.
-    let (svd, targets) = (design.thin_svd().ok()?, Col::from_fn(points.len(), |i| points[i].2 * points[i].1));
-    let (values, shares) = (svd.S().column_vector(), svd.U().transpose() * targets);
-    let is_sound = |j: &usize| values[*j] > 100.0 * f64::EPSILON * values[0];
-    let term = |power: usize| (0..3).filter(is_sound).map(|j| svd.V()[(power, j)] * shares[j] / values[j]).sum::<f64>();
-    Some([term(0) / sizes[0], term(1) / sizes[1] / reach])
+    let design =
+        Mat::from_fn(points.len(), 3, |i, power| points[i].2 * points[i].0.powi(power as i32));
+    let (qr, targets) = (design.qr(), Col::from_fn(points.len(), |i| points[i].2 * points[i].1));
+    // Ties can leave fewer than three distinct points.
+    let is_sound = |j| qr.thin_R()[(j, j)].abs() > 1e-12 * design.col(j).norm_l2();
+    (0..3).all(is_sound).then(|| qr.solve_lstsq(targets)).map(|terms| [terms[0], terms[1] / reach])
 }

@@ -18,8 +18,11 @@ impl LazyMatrix {
         }
         // Where most cells are empty, the median of all would leave nothing.
         let of_the_rest = || median(totals.iter().copied().filter(|&total| total > 0.0).collect());
-        let target = target.or_else(|| median(totals.clone()).filter(|&usual| usual > 0.0).or_else(of_the_rest));
-        let sizes = totals.iter().map(|&total| if total == 0.0 { 1.0 } else { total / target.unwrap_or(1.0) });
+        let target = target
+            .or_else(|| median(totals.clone()).filter(|&usual| usual > 0.0).or_else(of_the_rest));
+        let sizes = totals
+            .iter()
+            .map(|&total| if total == 0.0 { 1.0 } else { total / target.unwrap_or(1.0) });
         let x = self.as_floats()?;
         x.with(Function::Divide, [x.like(sizes.collect(), Axis::Row)])
     }
@@ -71,9 +74,12 @@ pub(super) struct Scaling {
 impl Scaling {
     pub fn new(mean: &[f64], variance: &[f64], max_value: Option<f64>) -> Result<Self> {
         if let Some(odd) = max_value.filter(|most| most.is_nan() || *most <= 0.0) {
-            return Err(Error::Invalid(format!("the greatest scaled value must be positive, not {odd}")));
+            return Err(Error::Invalid(format!(
+                "the greatest scaled value must be positive, not {odd}"
+            )));
         }
-        let deviation = variance.iter().map(|&one| if one == 0.0 { 1.0 } else { one.sqrt() }).collect();
+        let deviation =
+            variance.iter().map(|&one| if one == 0.0 { 1.0 } else { one.sqrt() }).collect();
         Ok(Self { mean: mean.into(), deviation, max_value })
     }
 
@@ -84,4 +90,3 @@ impl Scaling {
         scaled.with(Function::Minimum, [most.into()])?.with(Function::Maximum, [(-most).into()])
     }
 }
-

@@ -32,7 +32,14 @@ pub struct PcaOptions {
 
 impl Default for PcaOptions {
     fn default() -> Self {
-        Self { components: None, genes: (..).into(), scale: false, max_value: None, seed: 0, max_steps: 200 }
+        Self {
+            components: None,
+            genes: (..).into(),
+            scale: false,
+            max_value: None,
+            seed: 0,
+            max_steps: 200,
+        }
     }
 }
 
@@ -79,7 +86,8 @@ impl LazyMatrix {
             x = x.with_gaps_alike_along(Axis::Row)?.by_rows()?;
         }
         let [mut mean, mut variance, counts] = x.gene_moments(job)?;
-        let scaling = options.scale.then(|| Scaling::new(&mean, &variance, options.max_value)).transpose()?;
+        let scaling =
+            options.scale.then(|| Scaling::new(&mean, &variance, options.max_value)).transpose()?;
         if let Some(scaling) = &scaling {
             x = scaling.apply(&x.cast(crate::DType::F64)?)?;
             [mean, variance, _] = x.gene_moments(job)?;
@@ -91,12 +99,21 @@ impl LazyMatrix {
         let size = total * 100.0 + mean.iter().map(|mean| mean * mean).sum::<f64>() / 100.0;
         let rank = values.iter().take_while(|&&value| total > 0.0 && value > NOISE * size).count();
         if rank < options.components.unwrap_or(1) {
-            return Err(Error::Invalid(format!("the data have a rank of {rank}, which is too low for {wanted} components")));
+            return Err(Error::Invalid(format!(
+                "the data have a rank of {rank}, which is too low for {wanted} components"
+            )));
         }
         values.truncate(rank);
-        let sign = |j| vectors.col(j).iter().max_by(|a, b| a.abs().total_cmp(&b.abs())).map_or(1.0, |v| v.signum());
+        let sign = |j| {
+            vectors
+                .col(j)
+                .iter()
+                .max_by(|a, b| a.abs().total_cmp(&b.abs()))
+                .map_or(1.0, |v| v.signum())
+        };
         let signs: Vec<_> = (0..rank).map(sign).collect();
-        let components = Array2::from_shape_fn((rank, genes.len()), |(j, gene)| signs[j] * vectors[(gene, j)]);
+        let components =
+            Array2::from_shape_fn((rank, genes.len()), |(j, gene)| signs[j] * vectors[(gene, j)]);
         Ok(Pca {
             scores: scores(&x, &components, &mean, job)?,
             variance_ratio: values.iter().map(|value| value / total).collect(),
@@ -114,10 +131,13 @@ impl LazyMatrix {
     /// finite.
     pub(super) fn gene_moments(&self, job: &Job) -> Result<[Vec<f64>; 3]> {
         let wanted = [Statistic::Mean, Statistic::SAMPLE_VAR, Statistic::NonZeros];
-        let mut found = self.statistics(&wanted.map(|what| (Some(Axis::Col), what)), job)?.into_iter();
+        let mut found =
+            self.statistics(&wanted.map(|what| (Some(Axis::Col), what)), job)?.into_iter();
         let [mean, variance, counts] = std::array::from_fn(|_| found.next().unwrap_or_default());
         match variance.iter().position(|variance| !variance.is_finite()) {
-            Some(_) if self.shape()[0] < 2 => Err(Error::Invalid("a variance takes two cells".into())),
+            Some(_) if self.shape()[0] < 2 => {
+                Err(Error::Invalid("a variance takes two cells".into()))
+            }
             Some(gene) => Err(self.not_finite(gene, "")),
             None => Ok([mean, variance, counts]),
         }
@@ -129,18 +149,30 @@ impl LazyMatrix {
         Error::Invalid(format!("the gene {name} has NaN or infinite values{advice}"))
     }
 
-    fn solve(&self, mean: &[f64], counts: &[f64], wanted: usize, options: &PcaOptions, job: &Job) -> Result<Eigen> {
+    fn solve(
+        &self,
+        mean: &[f64],
+        counts: &[f64],
+        wanted: usize,
+        options: &PcaOptions,
+        job: &Job,
+    ) -> Result<Eigen> {
         let ([cells, len], &PcaOptions { seed, max_steps, .. }) = (self.shape(), options);
         let (n, solver) = (cells as f64, Solver { len, wanted, seed, max_steps, patience: 1, job });
         if len <= MAX_GRAM {
             // What is added to a whole gene makes no difference to a covariance.
             let split = self.split()?;
-            let own: Vec<_> = mean.iter().zip(split.offsets.iter().cycle()).map(|(a, b)| a - b).collect();
+            let own: Vec<_> =
+                mean.iter().zip(split.offsets.iter().cycle()).map(|(a, b)| a - b).collect();
             let mut covariance = gram(&split.sparse, counts, job)?;
             for (column, b) in covariance.col_iter_mut().zip(&own) {
-                column.iter_mut().zip(&own).for_each(|(sum, a)| *sum = (*sum - n * a * b) / (n - 1.0));
+                column
+                    .iter_mut()
+                    .zip(&own)
+                    .for_each(|(sum, a)| *sum = (*sum - n * a * b) / (n - 1.0));
             }
-            return Solver { patience: usize::MAX, ..solver }.solve(|block| times(covariance.as_ref(), block, job));
+            return Solver { patience: usize::MAX, ..solver }
+                .solve(|block| times(covariance.as_ref(), block, job));
         }
         let mean = ArrayView1::from(mean);
         solver.solve(|block: MatRef<f64>| {
@@ -165,15 +197,27 @@ impl Pca {
             _ if x.shape()[1] == self.width => x.pick([Picks::Range(0..x.shape()[0]), own])?,
             _ => {
                 let (width, given) = (self.width, x.shape()[1]);
-                return Err(Error::Invalid(format!("the PCA is of a matrix of {width} genes, not {given}")));
+                return Err(Error::Invalid(format!(
+                    "the PCA is of a matrix of {width} genes, not {given}"
+                )));
             }
         };
         let scale = |scaling: &Scaling| scaling.apply(&x.cast(crate::DType::F64)?);
-        scores(&self.scaling.as_ref().map_or_else(|| Ok(x.clone()), scale)?, &self.components, &self.mean, job)
+        scores(
+            &self.scaling.as_ref().map_or_else(|| Ok(x.clone()), scale)?,
+            &self.components,
+            &self.mean,
+            job,
+        )
     }
 }
 
-fn scores(x: &LazyMatrix, components: &Array2<f64>, mean: &[f64], job: &Job) -> Result<Array2<f32>> {
+fn scores(
+    x: &LazyMatrix,
+    components: &Array2<f64>,
+    mean: &[f64],
+    job: &Job,
+) -> Result<Array2<f32>> {
     let centred = x.dot(components.t(), job)? - components.dot(&ArrayView1::from(mean));
     Ok(centred.mapv(|score| score as f32))
 }

@@ -10,6 +10,17 @@ use crate::{Bool, Column, Error, Job, Result, Selection};
 /// The cells that are checked for being counts.
 const CHECKED: usize = 4096;
 
+/// Those that only some ways of choosing genes give.
+const COLUMNS: [&str; 7] = [
+    "dispersions",
+    "dispersions_norm",
+    "variances",
+    "variances_norm",
+    "highly_variable_rank",
+    "highly_variable_nbatches",
+    "highly_variable_intersection",
+];
+
 /// Normalise, take logarithms, choose variable genes, and find their components.
 #[derive(Clone, Debug)]
 pub struct Pipeline {
@@ -38,29 +49,43 @@ impl Pipeline {
         let data = stored.select(.., Selection::from_iter(rna.iter().copied()))?;
         let given = LazyMatrix::of(&data, self.layer.as_deref())?;
         if given.shape()[1] != rna.len() {
-            return Err(Error::Invalid("raw has other genes than X, so its results have no place".into()));
+            return Err(Error::Invalid(
+                "raw has other genes than X, so its results have no place".into(),
+            ));
         }
         let mut x = given.clone();
         if self.target_sum.is_some() {
-            let why = "so they are not normalised again: name a layer of counts, or pass --normalized";
+            let why =
+                "so they are not normalised again: name a layer of counts, or pass --normalized";
             given.select(..cells.min(CHECKED), ..)?.check_counts(why, job)?;
             x = given.normalize_total(self.target_sum, job)?.log1p()?;
         }
         let ranked = if self.variable.flavor == Flavor::SeuratV3 { &given } else { &x };
         let table = ranked.highly_variable_genes(&self.variable, job)?;
-        let genes = Selection::Mask(table["highly_variable"].bytes().iter().map(|&flag| flag != 0).collect());
+        let genes = Selection::Mask(
+            table["highly_variable"].bytes().iter().map(|&flag| flag != 0).collect(),
+        );
         let pca = x.pca(&PcaOptions { genes, ..self.pca.clone() }, job)?;
 
         let mut loadings = Array2::zeros((features, pca.variance.len()));
         for (&gene, column) in pca.genes.iter().zip(pca.components.columns()) {
             loadings.row_mut(rna[gene]).assign(&column);
         }
-        let placement = Placement { targets: Picks::list(rna.iter().map(|&gene| gene as u32).collect()), len: features };
+        let placement = Placement {
+            targets: Picks::list(rna.iter().map(|&gene| gene as u32).collect()),
+            len: features,
+        };
         let mut var = Group::frame(stored.series(&["var", crate::dataset::INDEX])?.clone());
-        var.members.extend(table.into_iter().map(|(name, column)| (name, Series::from(column).spread(&placement).into())));
+        var.members.extend(
+            table
+                .into_iter()
+                .map(|(name, column)| (name, Series::from(column).spread(&placement).into())),
+        );
 
-        let (yes, text) = (|| single(vec![Bool(1)].into()), |text| single(Column::from_strings([text])));
-        let params = Group::default().with("zero_center", yes()?).with("use_highly_variable", yes()?);
+        let (yes, text) =
+            (|| single(vec![Bool(1)].into()), |text| single(Column::from_strings([text])));
+        let params =
+            Group::default().with("zero_center", yes()?).with("use_highly_variable", yes()?);
         let about = Group::default()
             .with("params", params.with("mask_var", text("highly_variable")?))
             .with("variance", Series::from(Column::from(pca.variance.clone())))
@@ -71,7 +96,11 @@ impl Pipeline {
             .with("obsm", Group::default().with("X_pca", array(pca.scores.clone())?))
             .with("varm", Group::default().with("PCs", array(loadings)?))
             .with("uns", Group::default().with("pca", about).with("hvg", hvg));
-        stored.update(&changes, &[] as &[&str], job).map(|()| pca)
+        // An earlier run may have left columns that this one doesn't have.
+        let was_run = stored.get(&["uns", "hvg"]).is_ok();
+        let stale = COLUMNS.iter().filter(|name| was_run && stored.get(&["var", name]).is_ok());
+        let stale: Vec<_> = stale.map(|name| format!("var/{name}")).collect();
+        stored.update(&changes, &stale, job).map(|()| pca)
     }
 }
 

@@ -1,11 +1,12 @@
 //! Products with dense matrices.
 
 use multiversion::multiversion;
-use ndarray::{Array2, ArrayView2, s};
+use ndarray::{Array2, ArrayView2};
 
 use super::tally::{floats, with_float};
 use super::{LazyMatrix, Operand};
 use crate::expr::Function;
+use crate::matrix::Stretch;
 use crate::runtime::{arbitrary, zeroed};
 use crate::{Axis, DType, Error, Job, Matrix, Order, Result, Value};
 
@@ -21,21 +22,25 @@ impl LazyMatrix {
     pub fn dot(&self, dense: ArrayView2<f64>, job: &Job) -> Result<Array2<f64>> {
         let ([rows, cols], (given, width)) = (self.shape(), dense.dim());
         if given != cols {
-            return Err(Error::Invalid(format!("{rows} x {cols} can't be multiplied by {given} x {width}")));
+            return Err(Error::Invalid(format!(
+                "{rows} x {cols} can't be multiplied by {given} x {width}"
+            )));
         }
-        let (Split { sparse, offsets, is_by_row }, dense) = (self.split()?, dense.as_standard_layout());
+        let (Split { sparse, offsets, is_by_row }, dense) =
+            (self.split()?, dense.as_standard_layout());
         let (sparse, flat) = (floats(&sparse), dense.as_slice().unwrap_or_default());
         let values = match sparse.order() {
             _ if width == 0 => Vec::new(),
             Order::RowMajor => gather(&sparse, flat, width, job)?,
             Order::ColMajor => scatter(&sparse, flat, width, job)?,
         };
-        let mut product = Array2::from_shape_vec((rows, width), values).map_err(|e| Error::Invalid(e.to_string()))?;
+        let mut product = Array2::from_shape_vec((rows, width), values)
+            .map_err(|e| Error::Invalid(e.to_string()))?;
         if offsets != [0.0] {
             let weight = |col: usize| if is_by_row { 1.0 } else { offsets[col % offsets.len()] };
             let shift = ndarray::Array1::from_shape_fn(cols, weight).dot(&dense);
-            for row in 0..rows {
-                product.slice_mut(s![row, ..]).scaled_add(if is_by_row { offsets[row] } else { 1.0 }, &shift);
+            for (mut row, &offset) in product.rows_mut().into_iter().zip(offsets.iter().cycle()) {
+                row.scaled_add(if is_by_row { offset } else { 1.0 }, &shift);
             }
         }
         Ok(product)
@@ -49,7 +54,8 @@ impl LazyMatrix {
         if !offsets.iter().all(|offset| offset.is_finite()) {
             return self.densified()?.split();
         }
-        let axis = [Axis::Row, Axis::Col].into_iter().find(|&axis| self.base().along(axis) == gaps.0);
+        let axis =
+            [Axis::Row, Axis::Col].into_iter().find(|&axis| self.base().along(axis) == gaps.0);
         let less = [Operand::Values(offsets.clone().into(), axis)];
         let sparse = self.cast(DType::F64)?.with(Function::Subtract, less)?.entries()?;
         Ok(Split { sparse, offsets, is_by_row: axis == Some(Axis::Row) })
@@ -59,7 +65,7 @@ impl LazyMatrix {
 /// Each vector makes one row of the product.
 fn gather(matrix: &Matrix, dense: &[f64], width: usize, job: &Job) -> Result<Vec<f64>> {
     let product = arbitrary(matrix.shape()[0].saturating_mul(width))?;
-    let work = |stretch: crate::matrix::Stretch| {
+    let work = |stretch: Stretch| {
         let (start, mut rows) = (stretch.vectors.start, arbitrary(stretch.vectors.len() * width)?);
         for batch in stretch.batches() {
             let (first, batch) = batch?;
@@ -112,7 +118,12 @@ pub(super) fn weighted_sum<T: Value + Into<f64>, const W: usize>(
 }
 
 #[multiversion(targets("x86_64+avx2+fma"))]
-fn combine_rows<T: Value + Into<f64>>(indices: &[u32], values: &[T], dense: &[f64], out: &mut [f64]) {
+fn combine_rows<T: Value + Into<f64>>(
+    indices: &[u32],
+    values: &[T],
+    dense: &[f64],
+    out: &mut [f64],
+) {
     let (width, mut done) = (out.len(), 0);
     macro_rules! by_panels_of {
         ($($len:literal),*) => {$(
@@ -127,9 +138,15 @@ fn combine_rows<T: Value + Into<f64>>(indices: &[u32], values: &[T], dense: &[f6
 }
 
 #[multiversion(targets("x86_64+avx2+fma"))]
-fn spread_row<T: Value + Into<f64>>(indices: &[u32], values: &[T], row: &[f64], product: &mut [f64]) {
+fn spread_row<T: Value + Into<f64>>(
+    indices: &[u32],
+    values: &[T],
+    row: &[f64],
+    product: &mut [f64],
+) {
     for (&index, &value) in indices.iter().zip(values) {
-        for (sum, weight) in product[index as usize * row.len()..][..row.len()].iter_mut().zip(row) {
+        for (sum, weight) in product[index as usize * row.len()..][..row.len()].iter_mut().zip(row)
+        {
             *sum = weight.mul_add(value.into(), *sum);
         }
     }

@@ -44,13 +44,17 @@ impl GeneSet {
             })
         };
         match self {
-            Self::Prefix(start) => mark(&|name| name.get(..start.len()).is_some_and(|own| own.eq_ignore_ascii_case(start)))?,
+            Self::Prefix(start) => mark(&|name| {
+                name.get(..start.len()).is_some_and(|own| own.eq_ignore_ascii_case(start))
+            })?,
             Self::Names(names) => {
                 let names: HashSet<_> = names.iter().map(String::as_str).collect();
                 mark(&|name| names.contains(name))?;
             }
             Self::Mask(flags) if flags.len() == genes => mask.clone_from(flags),
-            Self::Mask(flags) => return Err(Error::MaskLength { axis: "gene", mask: flags.len(), len: genes }),
+            Self::Mask(flags) => {
+                return Err(Error::MaskLength { axis: "gene", mask: flags.len(), len: genes });
+            }
         }
         if mask.contains(&true) {
             return Ok(mask);
@@ -58,7 +62,9 @@ impl GeneSet {
         let examples = lists.iter().map(|list| list.first(1)).collect::<Result<Vec<_>>>()?.concat();
         Err(Error::Invalid(match &examples[..] {
             [] => format!("the gene set {name:?} matches no gene; the genes have no names"),
-            _ => format!("the gene set {name:?} matches no gene; the first gene is called {examples:?}"),
+            _ => format!(
+                "the gene set {name:?} matches no gene; the first gene is called {examples:?}"
+            ),
         }))
     }
 }
@@ -70,8 +76,13 @@ impl LazyMatrix {
         let (matrix, [cells, genes]) = (self.by_rows()?.to_matrix()?, self.shape());
         let symbols = self.dataset().and_then(|data| data.gene_symbols());
         let lists: Vec<_> = matrix.names(Axis::Col).cloned().into_iter().chain(symbols).collect();
-        let masks = options.sets.iter().map(|(name, set)| set.mask(name, genes, &lists)).collect::<Result<Vec<_>>>()?;
-        let mut top: Vec<_> = options.top.iter().copied().filter(|top| (1..=genes).contains(top)).collect();
+        let masks = options
+            .sets
+            .iter()
+            .map(|(name, set)| set.mask(name, genes, &lists))
+            .collect::<Result<Vec<_>>>()?;
+        let mut top: Vec<_> =
+            options.top.iter().copied().filter(|top| (1..=genes).contains(top)).collect();
         top.sort_unstable();
         top.dedup();
 
@@ -98,11 +109,17 @@ impl LazyMatrix {
             },
         )?;
 
-        let all = |tally: &Tally, what: Statistic| Vec::from_iter((0..tally.sums.len()).map(|i| what.of(tally, i, cells as f64)));
-        let (mut obs, mut var, totals) = (Table::new(), Table::new(), all(&by_cell, Statistic::Sum));
+        let all = |tally: &Tally, what: Statistic| {
+            Vec::from_iter((0..tally.sums.len()).map(|i| what.of(tally, i, cells as f64)))
+        };
+        let (mut obs, mut var, totals) =
+            (Table::new(), Table::new(), all(&by_cell, Statistic::Sum));
         let part = |i: usize| Vec::from_iter(parts.iter().copied().skip(i).step_by(width));
-        let share = |i| Vec::from_iter(part(i).iter().zip(&totals).map(|(part, total)| part / total * 100.0));
-        let whole = |values: Vec<f64>| Vec::from_iter(values.iter().map(|&count| count as i64)).into();
+        let share = |i| {
+            Vec::from_iter(part(i).iter().zip(&totals).map(|(part, total)| part / total * 100.0))
+        };
+        let whole =
+            |values: Vec<f64>| Vec::from_iter(values.iter().map(|&count| count as i64)).into();
         add_with_log(&mut obs, "n_genes_by_counts", all(&by_cell, Statistic::NonZeros));
         obs[0] = whole(all(&by_cell, Statistic::NonZeros));
         add_with_log(&mut obs, "total_counts", totals.clone());
@@ -114,7 +131,8 @@ impl LazyMatrix {
             obs.insert(format!("pct_counts_{name}"), share(i).into());
         }
         let found = all(&by_gene, Statistic::NonZeros);
-        let dropout = Vec::from_iter(found.iter().map(|found| (1.0 - found / cells as f64) * 100.0));
+        let dropout =
+            Vec::from_iter(found.iter().map(|found| (1.0 - found / cells as f64) * 100.0));
         var.insert("n_cells_by_counts".into(), whole(found));
         add_with_log(&mut var, "mean_counts", all(&by_gene, Statistic::Mean));
         var.insert("pct_dropout_by_counts".into(), dropout.into());
@@ -130,7 +148,8 @@ fn add_with_log(table: &mut Table, name: &str, values: Vec<f64>) {
 
 /// Adds to `sums` the sum of the highest values, for each of the rising `counts`.
 fn highest<T: Value + Into<f64>>(values: &[T], counts: &[usize], sums: &mut Vec<f64>) {
-    let mut values: Vec<f64> = values.iter().filter(|_| !counts.is_empty()).map(|&value| value.into()).collect();
+    let mut values: Vec<f64> =
+        values.iter().filter(|_| !counts.is_empty()).map(|&value| value.into()).collect();
     let start = sums.len();
     for &count in counts.iter().rev() {
         if count < values.len() {

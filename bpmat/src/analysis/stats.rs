@@ -18,8 +18,12 @@ pub enum Statistic {
     Sum,
     Mean,
     /// The divisor is `ddof` less than the number of values.
-    Var { ddof: f64 },
-    Std { ddof: f64 },
+    Var {
+        ddof: f64,
+    },
+    Std {
+        ddof: f64,
+    },
     Min,
     Max,
     NonZeros,
@@ -62,13 +66,17 @@ impl Statistic {
 
     pub(super) fn needs(all: impl Iterator<Item = Self> + Clone, x: &LazyMatrix) -> Needs {
         let extremes = all.clone().any(|one| matches!(one, Self::Min | Self::Max));
-        Needs { counts: extremes || !x.is_sparse() || all.clone().any(|one| one == Self::NonZeros), extremes }
+        Needs {
+            counts: extremes || !x.is_sparse() || all.clone().any(|one| one == Self::NonZeros),
+            extremes,
+        }
     }
 
     /// From the totals at `i`, which are of `n` values.
     pub(super) fn of(self, tally: &Tally, i: usize, n: f64) -> f64 {
         let [sum, squares] = tally.sums[i];
-        let variance = |ddof: f64| (squares - sum * sum / n).clamp(0.0, f64::INFINITY) / (n - ddof).max(0.0);
+        let variance =
+            |ddof: f64| (squares - sum * sum / n).clamp(0.0, f64::INFINITY) / (n - ddof).max(0.0);
         match self {
             Self::Sum => sum,
             Self::Mean => sum / n,
@@ -89,17 +97,26 @@ impl LazyMatrix {
 
     /// Several [statistics](Self::statistic), in one pass. A variance that is tiny beside its mean
     /// takes another.
-    pub fn statistics(&self, wanted: &[(Option<Axis>, Statistic)], job: &Job) -> Result<Vec<Vec<f64>>> {
+    pub fn statistics(
+        &self,
+        wanted: &[(Option<Axis>, Statistic)],
+        job: &Job,
+    ) -> Result<Vec<Vec<f64>>> {
         let tallies = self.tallies(wanted, job)?;
         let finish = |&(each, what): &(Option<Axis>, Statistic)| {
             let (tally, n) = (&tallies[place(each)], self.count(each) as f64);
-            let all = |what: Statistic, tally: &Tally| Vec::from_iter((0..tally.sums.len()).map(|i| what.of(tally, i, n)));
-            let has_cancelled = |&[sum, squares]: &[f64; 2]| squares - sum * sum / n < CANCELLED * squares;
+            let all = |what: Statistic, tally: &Tally| {
+                Vec::from_iter((0..tally.sums.len()).map(|i| what.of(tally, i, n)))
+            };
+            let has_cancelled =
+                |&[sum, squares]: &[f64; 2]| squares - sum * sum / n < CANCELLED * squares;
             match what {
                 Statistic::Min | Statistic::Max if n == 0.0 => {
                     Err(Error::Invalid("there is no least or greatest of no values".into()))
                 }
-                Statistic::Var { .. } | Statistic::Std { .. } if tally.sums.iter().any(has_cancelled) => {
+                Statistic::Var { .. } | Statistic::Std { .. }
+                    if tally.sums.iter().any(has_cancelled) =>
+                {
                     let means = Operand::Values(all(Statistic::Mean, tally).into(), each);
                     let centred = self.cast(DType::F64)?.with(Function::Subtract, [means])?;
                     Ok(all(what, &centred.tallies(&[(each, what)], job)?[place(each)]))
@@ -146,7 +163,8 @@ impl LazyMatrix {
         )?;
         let (mut pair, gaps) = (self.base().order().major_first(pair), x.gap_values());
         for (axis, tally) in [Axis::Row, Axis::Col].into_iter().zip(&mut pair) {
-            (0..tally.sums.len()).for_each(|i| tally.fill(i, self.count(Some(axis)), gaps[i % gaps.len()]));
+            (0..tally.sums.len())
+                .for_each(|i| tally.fill(i, self.count(Some(axis)), gaps[i % gaps.len()]));
         }
         let mut whole = Tally::new(1, needs)?;
         whole.merge(&pair[for_whole as usize], |_| 0);

@@ -45,20 +45,30 @@ const NO_EXTREMES: [f64; 2] = [f64::INFINITY, f64::NEG_INFINITY];
 
 /// NaN wins, as in NumPy.
 fn widen([low, high]: [f64; 2], [least, most]: [f64; 2]) -> [f64; 2] {
-    [if low < least || low.is_nan() { low } else { least }, if high > most || high.is_nan() { high } else { most }]
+    [
+        if low < least || low.is_nan() { low } else { least },
+        if high > most || high.is_nan() { high } else { most },
+    ]
 }
 
 impl Tally {
     pub fn new(len: usize, needs: Needs) -> Result<Self> {
-        let [counts, extremes] = [needs.counts, needs.extremes].map(|is_needed| len * usize::from(is_needed));
-        let mut tally = Self { needs, sums: zeroed(len)?, counts: zeroed(counts)?, extremes: zeroed(extremes)? };
+        let [counts, extremes] =
+            [needs.counts, needs.extremes].map(|is_needed| len * usize::from(is_needed));
+        let mut tally = Self {
+            needs,
+            sums: zeroed(len)?,
+            counts: zeroed(counts)?,
+            extremes: zeroed(extremes)?,
+        };
         tally.extremes.fill(NO_EXTREMES);
         Ok(tally)
     }
 
     /// Adds each value to the totals at `offset` plus its index.
     pub fn scatter<T: Value + Into<f64>>(&mut self, offset: usize, indices: &[u32], values: &[T]) {
-        let entries = || indices.iter().zip(values).map(|(&index, &value)| (index as usize, value.into()));
+        let entries =
+            || indices.iter().zip(values).map(|(&index, &value)| (index as usize, value.into()));
         let sums = &mut self.sums[offset..];
         for (index, value) in entries() {
             let [sum, squares] = sums[index];
@@ -71,7 +81,8 @@ impl Tally {
             }
         }
         if let Some(extremes) = self.extremes.get_mut(offset..).filter(|_| self.needs.extremes) {
-            entries().for_each(|(index, value)| extremes[index] = widen(extremes[index], [value; 2]));
+            entries()
+                .for_each(|(index, value)| extremes[index] = widen(extremes[index], [value; 2]));
         }
     }
 
@@ -80,7 +91,9 @@ impl Tally {
         let each = || values.iter().map(|&value| value.into());
         self.sums.push(sums(values));
         if self.needs.counts {
-            self.counts.push([values.len(), each().filter(|&value| value != 0.0).count()].map(|n| n as u64));
+            self.counts.push(
+                [values.len(), each().filter(|&value| value != 0.0).count()].map(|n| n as u64),
+            );
         }
         if self.needs.extremes {
             self.extremes.push(each().fold(NO_EXTREMES, |all, value| widen(all, [value; 2])));
@@ -110,19 +123,25 @@ impl Tally {
 
     /// Makes up the totals at `i` to `len` values, with `gap`. Without counts, that must be zero.
     pub fn fill(&mut self, i: usize, len: u64, gap: f64) {
-        let Some([all, non_zeros]) = self.counts.get_mut(i).filter(|[all, _]| *all < len) else { return };
+        let Some([all, non_zeros]) = self.counts.get_mut(i).filter(|[all, _]| *all < len) else {
+            return;
+        };
         let missing = len - std::mem::replace(all, len);
         *non_zeros += missing * u64::from(gap != 0.0);
         let [sum, squares] = self.sums[i];
         self.sums[i] = [sum + missing as f64 * gap, squares + missing as f64 * gap * gap];
-        self.extremes.get_mut(i).into_iter().for_each(|extremes| *extremes = widen(*extremes, [gap; 2]));
+        self.extremes
+            .get_mut(i)
+            .into_iter()
+            .for_each(|extremes| *extremes = widen(*extremes, [gap; 2]));
     }
 }
 
 #[multiversion(targets("x86_64+avx2"))]
 fn sums<T: Value + Into<f64>>(values: &[T]) -> [f64; 2] {
     const LANES: usize = 16;
-    let ((rows, rest), mut sums, mut squares) = (values.as_chunks::<LANES>(), [0.0; LANES], [0.0; LANES]);
+    let ((rows, rest), mut sums, mut squares) =
+        (values.as_chunks::<LANES>(), [0.0; LANES], [0.0; LANES]);
     for row in rows {
         for i in 0..LANES {
             let value: f64 = row[i].into();

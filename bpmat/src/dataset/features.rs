@@ -16,21 +16,29 @@ impl Dataset {
 
     /// The positions of the features of [`Dataset::rna`].
     pub fn rna_positions(&self) -> Result<Vec<usize>> {
-        let types = self.var_column(TYPES).map(|types| types.names().to_vec()).transpose()?.unwrap_or_default();
+        let types = self
+            .var_column(TYPES)
+            .map(|types| types.names().to_vec())
+            .transpose()?
+            .unwrap_or_default();
         if types.iter().all(|kind| *kind == types[0]) {
             return Ok((0..self.shape()[1]).collect());
         }
         // A sample that didn't say is taken to have had only genes.
         let rna: Vec<_> = (0..types.len()).filter(|&i| ["", RNA].contains(&&*types[i])).collect();
         match rna.is_empty() {
-            true => Err(Error::Invalid(format!("{}no feature's type is {RNA:?}: select those to use", self.prefix()))),
+            true => Err(Error::Invalid(format!(
+                "{}no feature's type is {RNA:?}: select those to use",
+                self.prefix()
+            ))),
             false => Ok(rna),
         }
     }
 
     /// The symbols of the genes, if `var` has them beside their names.
     pub(crate) fn gene_symbols(&self) -> Option<Names> {
-        let columns = [SYMBOLS, "gene_symbol", "feature_name", "gene_name", "gene_names", "symbol", "Gene"];
+        let columns =
+            [SYMBOLS, "gene_symbol", "feature_name", "gene_name", "gene_names", "symbol", "Gene"];
         columns.into_iter().find_map(|name| self.var_column(name)).map(Series::names)
     }
 

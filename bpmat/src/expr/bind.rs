@@ -92,7 +92,10 @@ fn call<'a, L: Leaf>(function: Function, args: &[&Named<'a, L>]) -> Result<Named
         )));
     }
     let is_arithmetic = sign.is_some() && !matches!(function.rule(), Rule::Logic | Rule::Compare);
- if is_arithmetic && terms.len() == function.arity() && terms.iter().all(|term| term.as_constant().is_some()) {
+    if is_arithmetic
+        && terms.len() == function.arity()
+        && terms.iter().all(|term| term.as_constant().is_some())
+    {
         return of_constants(function, terms).map(Into::into);
     }
     let (is_logic, term) = (function.rule() == Rule::Logic, Term::call(function, terms)?);
@@ -112,7 +115,9 @@ fn join<L: Leaf>(
 
 /// An operator on bare numbers gives a bare number, as in Python, whose integers never wrap.
 fn of_constants<L: Leaf>(function: Function, terms: Vec<Term<L>>) -> Result<Term<L>> {
-    let integer = |term: &Term<L>| if let Some(&Scalar::Int(value)) = term.as_constant() { Some(value) } else { None };
+    let integer = |term: &Term<L>| {
+        if let Some(&Scalar::Int(value)) = term.as_constant() { Some(value) } else { None }
+    };
     if let Some(integers) = terms.iter().map(integer).collect::<Option<Vec<_>>>()
         && let (a, b) = (integers[0], integers[integers.len() - 1])
         && function != Divide

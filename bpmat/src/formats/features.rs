@@ -4,7 +4,6 @@ use crate::dataset::features::RNA;
 pub(super) use crate::dataset::features::{SYMBOLS, TYPES};
 use crate::dataset::{Dataset, INDEX, Part, Series};
 
-
 /// scanpy has this column instead of [`SYMBOLS`] where its index is of symbols.
 const IDS: &str = "gene_ids";
 

@@ -13,8 +13,8 @@ use crate::{Axis, Error, Job, Matrix, Result};
 /// How [`open`] reads.
 #[derive(Clone, Debug, Default)]
 pub struct ReadOptions {
-    /// The axis that has the cells, where the format doesn't say: in a BPCells matrix, a table, or a
-    /// Matrix Market file with no names.
+    /// The axis that has the cells, where the format doesn't say: in a BPCells matrix, a table, or
+    /// a Matrix Market file with no names.
     pub cells: Option<Axis>,
     /// Where to read in an HDF5 file or a Zarr store, if not at its top: a modality such as
     /// `mod/rna`, a genome, or a BPCells matrix.

@@ -78,15 +78,25 @@ fn header(rows: &mut Rows) -> Result<(u64, StringRecord)> {
     }
 }
 
-/// Whether some names are numbers that have fractions or often repeat, as values do.
+/// Whether some names are numbers that have fractions, often repeat or include 0, as values do.
 fn look_like_values<'a>(names: impl Iterator<Item = &'a str>) -> bool {
     let numbers: Option<Vec<_>> = names.take(SAMPLE).map(Number::parse).collect();
     let whole =
         |number: &Number| if let Number::Whole(whole) = *number { Some(whole) } else { None };
     numbers.is_some_and(|numbers| {
-        let distinct: Option<HashSet<_>> = numbers.iter().map(whole).collect();
-        distinct.is_none_or(|distinct| 10 * distinct.len() < 9 * numbers.len())
+        let Some(all) = numbers.iter().map(whole).collect::<Option<Vec<_>>>() else { return true };
+        let distinct = HashSet::<_>::from_iter(&all).len();
+        // No id is 0, and positions either count up or are all there.
+        10 * distinct < 9 * all.len()
+            || (all.contains(&0) && all.iter().max() >= Some(&(all.len() as _)) && !all.is_sorted())
     })
+}
+
+fn may_group_thousands(number: &str) -> bool {
+    let (first, rest) = number.split_once('.').unwrap_or_default();
+    (1..=3).contains(&first.len())
+        && !first.starts_with(['0', '-'])
+        && rest.split('.').all(|digits| digits.len() == 3)
 }
 
 impl<'a> Table<'a> {
@@ -145,6 +155,27 @@ impl<'a> Table<'a> {
         if block.first == 0 && self.has_corner && look_like_values(names) {
             let cause = "its first column has values, where the names of rows should be";
             return Err(Error::format(self.path, cause));
+        }
+        let dotted =
+            block.rows.iter().filter(|_| self.separator == b';').flat_map(|(line, row)| {
+                row.iter()
+                    .skip(1)
+                    .filter(|text| text.contains('.'))
+                    .map(move |text| (*line, text.trim_ascii()))
+            });
+        if let Some((line, text)) = dotted
+            .clone()
+            .next()
+            .filter(|_| dotted.clone().all(|(_, text)| may_group_thousands(text)))
+        {
+            return Err(at_line(
+                self.path,
+                line,
+                format!(
+                    "between semicolons, the point in {} may mark thousands or a fraction; save it without thousands marks, or with commas between cells",
+                    excerpt(text)
+                ),
+            ));
         }
         let (mut entries, width) = (Entries::with_capacity(0), self.columns.len());
         for (number, (line, row)) in (block.first..).zip(&block.rows) {

@@ -139,6 +139,17 @@ impl Blame {
         Error::format(&self.path, format!("/{}: {cause}", self.name))
     }
 
+    /// As [`Blame::check_size`], for an array that is read whole rows at a time.
+    pub fn check_rows(&self, shape: &[usize]) -> Result<()> {
+        self.check_size(shape)?;
+        match shape {
+            [rows, rest @ ..] if *rows >= 1 << 32 || rest.iter().product::<usize>() > 1 << 28 => {
+                Err(self.damaged(format!("the shape {shape:?} is past the limit of an annotation")))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Refuses a shape whose size could overflow.
     pub fn check_size(&self, shape: &[usize]) -> Result<()> {
         match shape.iter().try_fold(1usize, |all, &len| all.checked_mul(len.max(1))) {

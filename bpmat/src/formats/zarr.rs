@@ -1,7 +1,7 @@
 //! Zarr stores of versions 2 and 3, as folders or zipped.
 //!
-//! `zarrs` knows the chunk grids, the codecs and the shards. It is kept to the thread that calls it,
-//! since the threads are a [`Job`](crate::Job)'s, and its own would hang in a forked child.
+//! `zarrs` knows the chunk grids, the codecs and the shards. It is kept to the thread that calls
+//! it, since the threads are a [`Job`](crate::Job)'s, and its own would hang in a forked child.
 
 mod array;
 mod element;

@@ -55,13 +55,15 @@ impl Matrix {
     /// A lazy view with `term` of each entry. Results of zero stay, unless it is to `drop_zeros`.
     pub(crate) fn map(&self, term: &Term<Input>, drop_zeros: bool) -> Result<Self> {
         let program = Arc::new(Program::new(term)?);
-        let source = self.source.map(move |inner, _| Ok(view::map(inner, program.clone(), drop_zeros)));
+        let source =
+            self.source.map(move |inner, _| Ok(view::map(inner, program.clone(), drop_zeros)));
         Ok(Self { source, dtype: term.dtype(), ..self.clone() })
     }
 
     /// A lazy view with an entry everywhere. New ones come from `values`, which are of its type.
     pub(crate) fn filled(&self, along: Along, values: Vector) -> Self {
-        let source = self.source.map(move |inner, _| Ok(view::fill(inner, along, values.0.clone())));
+        let source =
+            self.source.map(move |inner, _| Ok(view::fill(inner, along, values.0.clone())));
         Self { source, ..self.clone() }
     }
 }

@@ -4,22 +4,26 @@
 use std::ops::Range;
 
 use super::batch::Batch;
-use super::{Matrix, plan};
+use super::{Matrix, SharedSource, plan};
 use crate::runtime::Turnstile;
 use crate::{Job, Result};
 
 /// Some major vectors, for one thread.
-pub(crate) struct Stretch<'a> {
-    source: &'a dyn super::Source,
+pub(crate) struct Stretch {
+    source: SharedSource,
     pub vectors: Range<usize>,
 }
 
-impl Stretch<'_> {
+impl Stretch {
+    pub fn part(&self, vectors: Range<usize>) -> Self {
+        Self { source: self.source.clone(), vectors }
+    }
+
     /// Each batch, with the number of its first vector. A vector's entries are in any order.
     pub fn batches(&self) -> impl Iterator<Item = Result<(usize, Batch)>> {
-        plan::spans(self.source, self.vectors.clone(), self.source.info().grain).map(|span| {
+        plan::spans(&*self.source, self.vectors.clone(), self.source.info().grain).map(|span| {
             let span = span?;
-            Ok((span.vectors.start, Batch::read_unordered(self.source, &span)?))
+            Ok((span.vectors.start, Batch::read_unordered(&*self.source, &span)?))
         })
     }
 }
@@ -35,18 +39,20 @@ impl Matrix {
         work: impl Fn(Stretch) -> Result<P> + Sync,
         merge: impl Fn(&mut S, P) -> Result<()> + Sync,
     ) -> Result<S> {
-        let (source, turnstile) = (&*self.source.get(job)?, Turnstile::new(state));
+        let (whole, turnstile) = (self.whole(job)?, Turnstile::new(state));
+        let source = &*whole.source;
         let (major, grain) = (source.info().major, source.info().grain);
         let spans = plan::spans(source, 0..major, entries.max(grain));
         job.run(stage, major as u64, spans, |number, span| {
             let (ticket, len) = (turnstile.ticket(number), span.vectors.len() as u64);
-            let part = work(Stretch { source, vectors: span.vectors })?;
+            let part = work(whole.part(span.vectors))?;
             ticket.pass(|state| merge(state, part)).map(|()| len)
         })?;
         Ok(turnstile.into_inner())
     }
 
-    /// Has `add` add each batch, with the number of its first vector, into a total of `len` numbers.
+    /// Has `add` add each batch, with the number of its first vector, into a total of `len`
+    /// numbers.
     ///
     /// While that is small, each task has a total of its own from `zero`. Otherwise threads only
     /// decode, and take turns to add.
@@ -77,13 +83,9 @@ impl Matrix {
         })
     }
 
-    /// Some vectors, for a caller that shares out the work itself.
-    pub(crate) fn with_stretch<R>(
-        &self,
-        vectors: Range<usize>,
-        job: &Job,
-        work: impl FnOnce(Stretch) -> Result<R>,
-    ) -> Result<R> {
-        work(Stretch { source: &*self.source.get(job)?, vectors })
+    /// All its vectors, for a caller that shares out the work itself.
+    pub(crate) fn whole(&self, job: &Job) -> Result<Stretch> {
+        let source = self.source.get(job)?;
+        Ok(Stretch { vectors: 0..source.info().major, source })
     }
 }

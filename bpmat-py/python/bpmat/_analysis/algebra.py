@@ -88,7 +88,10 @@ class Algebra(Operators):
         """
         names, axes = list(names), axis if isinstance(axis, tuple) else (axis,)
         wanted = [(_each(one), name) for one in axes for name in names]
-        found, own = iter(self._lazy.statistics(wanted, ddof, self._job)), np.dtype(self._lazy.dtype)
+        found, own = (
+            iter(self._lazy.statistics(wanted, ddof, self._job)),
+            np.dtype(self._lazy.dtype),
+        )
         counted = np.dtype(np.float64 if own.kind == "f" else np.int64)
         dtypes = {"sum": counted, "min": own, "max": own, "count_nonzero": np.dtype(np.int64)}
 

@@ -28,7 +28,7 @@ def _matrix(data: Any, layer: str | None) -> Sliceable:
     return DatasetMatrix(data.rna, ("X",) if layer is None else ("layers", layer))
 
 
-def _owner(x: Sliceable) -> Dataset | None:
+def _owner(x: Any) -> Dataset | None:
     """The dataset that has the cells of `x` as its own."""
     while isinstance(x, LazyMatrix) and x._recipe[0] not in ("select", "stack", "transpose"):
         x = x._recipe[1]
@@ -50,14 +50,14 @@ def _groups(by: Any, x: Sliceable) -> "tuple[tuple[NDArray[np.int32], list[str]]
     check_index(by, x, 0)
     frame = pd.DataFrame(by).reset_index(drop=True)
     grouped = frame.groupby(list(frame.columns), observed=True)
-    codes, index = grouped.ngroup().fillna(-1).to_numpy(np.int32), grouped.size().index
+    codes, index = np.asarray(grouped.ngroup().fillna(-1), np.int32), grouped.size().index
     return (codes, [str(label) for label in index]), index
 
 
 def normalize_total(
     data: Any, target_sum: float | None = None, *, layer: str | None = None
 ) -> LazyMatrix:
-    """Brings each cell's total to `target_sum`, by default the median. Finding them takes a pass."""
+    """Brings each cell's total to `target_sum`, by default the median. It takes a pass."""
     return LazyMatrix("normalize_total", _matrix(data, layer), target_sum)
 
 
@@ -87,8 +87,8 @@ def qc_metrics(
 ) -> Metrics:
     """scanpy's `calculate_qc_metrics`, in one pass.
 
-    `qc_vars` maps the name of each set of genes to a prefix such as "MT-", a list of names or a mask.
-    Symbols count as names. Or it lists bool columns of `var`.
+    `qc_vars` maps the name of each set of genes to a prefix such as "MT-", a list of names or a
+    mask. Symbols count as names. Or it lists bool columns of `var`.
     """
     x = _matrix(data, layer)
     if not isinstance(qc_vars, Mapping):

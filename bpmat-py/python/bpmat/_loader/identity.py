@@ -28,8 +28,8 @@ def describe(source: Any) -> dict[str, Any]:
         return {**describe(source._owner), **found, "matrix": place}
     if isinstance(source, LazyMatrix):
         # A call's source is among its operands too.
-        recipe = source._recipe[2 * (source._recipe[0] == "call") :]
-        parts = (describe(one) if hasattr(type(one), "nnz") else one for one in recipe)
+        recipe: Any = source._recipe[2 * (source._recipe[0] == "call") :]
+        parts: Any = (describe(one) if hasattr(type(one), "nnz") else one for one in recipe)
         return {**found, "recipe": digest(*(np.ravel(x) if np.ndim(x) else x for x in parts))}
     if isinstance(source, _Packed):
         return {**found, "content": f"{source._directory.fingerprint():016x}"}

@@ -153,7 +153,9 @@ class NDField(LazyArray):
         return f"<NDField {self.field!r} of {self.ndarr!r}>"
 
 
-def open(urlpath: StrPath, mode: str = "r", *, version: int | str | None = None) -> NDArray | LazyExpr:
+def open(
+    urlpath: StrPath, mode: str = "r", *, version: int | str | None = None
+) -> NDArray | LazyExpr:
     """Opens a dense array or a saved expression. In mode "a", an array can be assigned to."""
     if mode not in ("r", "a"):
         raise ValueError(f"the mode must be 'r' or 'a', not {mode!r}")

@@ -206,7 +206,7 @@ class LazyArray(Operators):
     def _call(self, function: str, *operands: Any) -> "LazyExpr":
         return call(function, *operands)
 
-    __eq__, __ne__ = binary("equal"), binary("not_equal")  # type: ignore[assignment]
+    __eq__, __ne__ = binary("equal"), binary("not_equal")
     __hash__ = None  # type: ignore[assignment]
 
 

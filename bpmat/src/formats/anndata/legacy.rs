@@ -62,8 +62,8 @@ fn with_categories(codes: &Series, list: &Series) -> Result<Option<Series>> {
     codes.with_categories(Categories { values, ordered: false }).map(Some)
 }
 
-/// Early anndataR left out `ordered`, and wrote R's own codes, which count from 1 and have the least
-/// integer for a gap. So without that attribute, the codes must show which kind they are.
+/// Early anndataR left out `ordered`, and wrote R's own codes, which count from 1 and have the
+/// least integer for a gap. So without that attribute, the codes must show which kind they are.
 pub(super) fn codes_from_zero(node: &impl Node, count: usize) -> Result<Series> {
     const GAP: i64 = i32::MIN as i64;
     let (codes, wide) = (node.series(None)?, Kind::from(DType::I64));

@@ -42,7 +42,7 @@ pub(super) fn series(node: &Node, field: Option<&str>) -> Result<Series> {
         shape.push(*len);
         element = inner;
     }
-    node.blame().check_size(&shape)?;
+    node.blame().check_rows(&shape)?;
     let width = shape.iter().skip(1).product::<usize>();
     let page = tree::page(&shape, dataset.chunk().map_or(1, |dims| dims[0]));
     let (place, field) = (node.place.clone(), field.map(String::from));

@@ -25,6 +25,14 @@ pub(super) fn read(lists: &Lists, job: &Job) -> Result<(Group, Group)> {
         }
         features.push(symbols.clone());
     }
+    if let [ids] = &features[..]
+        && ids.names().first(2)?.iter().filter(|id| id.contains([',', ';'])).count() == 2
+    {
+        return Err(Error::format(
+            &lists.features,
+            "its columns seem to have commas or semicolons between them, and need tabs",
+        ));
+    }
     Ok((frame(barcodes, &[]), frame(features, &FEATURE_COLUMNS)))
 }
 

@@ -1,6 +1,7 @@
 //! The values of an array.
 
 use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use serde_json::{Value, json};
@@ -78,8 +79,12 @@ impl Array {
 
     fn read<T: FromArrayBytes>(&self, ranges: impl Iterator<Item = Range<usize>>) -> Result<T> {
         let ranges: Vec<_> = ranges.map(|range| range.start as u64..range.end as u64).collect();
-        let found =
-            self.inner.retrieve_array_subset_opt(&ArraySubset::new_with_ranges(&ranges), &alone());
+        let read = || {
+            self.inner.retrieve_array_subset_opt(&ArraySubset::new_with_ranges(&ranges), &alone())
+        };
+        // `zarrs` trusts the lengths of strings.
+        let found = catch_unwind(AssertUnwindSafe(read))
+            .map_err(|_| self.blame.damaged("a chunk is malformed"))?;
         found.map_err(|error| self.blame.damaged(format!("a chunk can't be read: {error}")))
     }
 
@@ -90,6 +95,7 @@ impl Array {
 
     /// All its values, or one `field` of its records.
     pub fn series(self, field: Option<&str>) -> Result<Series> {
+        self.blame.check_rows(&self.shape)?;
         let (mut part, mut start) = (self.element.clone(), 0);
         if let Element::Records(fields) = &self.element {
             let at = fields.iter().position(|(name, _)| Some(name.as_str()) == field);

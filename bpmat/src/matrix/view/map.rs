@@ -19,7 +19,8 @@ use crate::{Column, Result, Value};
 const SMALL: usize = 32;
 
 pub fn map(inner: SharedSource, program: Arc<Program<Input>>, drops_zeros: bool) -> SharedSource {
-    let is_by_position = program.inputs().any(|input| matches!(input, Input::Vector(Along::Minor, _)));
+    let is_by_position =
+        program.inputs().any(|input| matches!(input, Input::Vector(Along::Minor, _)));
     let shares_results = !is_by_position && program.is_slow();
     Arc::new(Map { inner, program, drops_zeros, shares_results })
 }
@@ -43,11 +44,24 @@ struct Arguments<'a> {
 }
 
 impl Map {
-    fn read_as<T: Value>(&self, runs: &[Run], subset: Option<&Subset>, mut out: Slots) -> Result<usize> {
-        let capacity = subset.map_or_else(|| self.capacity(runs), |s| self.subset_capacity(runs, s))?;
+    fn read_as<T: Value>(
+        &self,
+        runs: &[Run],
+        subset: Option<&Subset>,
+        mut out: Slots,
+    ) -> Result<usize> {
+        let capacity =
+            subset.map_or_else(|| self.capacity(runs), |s| self.subset_capacity(runs, s))?;
         let mut values = Scratch::<T>::new(out.indices.len().min(capacity as usize))?;
-        let (indices, dtype, any_order) = (&mut out.indices[..values.len()], T::DTYPE, out.any_order);
-        let slots = Slots { lens: out.lens, indices, values: cast_slice_mut(&mut values), dtype, any_order };
+        let (indices, dtype, any_order) =
+            (&mut out.indices[..values.len()], T::DTYPE, out.any_order);
+        let slots = Slots {
+            lens: out.lens,
+            indices,
+            values: cast_slice_mut(&mut values),
+            dtype,
+            any_order,
+        };
         let len = match subset {
             Some(subset) => self.inner.read_subset(runs, subset, slots)?,
             None => self.inner.read(runs, slots)?,
@@ -64,10 +78,17 @@ impl Map {
             let results = self.compute(all)?;
             out.entries(0, len)?.1.copy_from_slice(results.bytes());
         }
-        Ok(if self.drops_zeros { with_dtype!(out.dtype, U => without_zeros::<U>(out)) } else { len })
+        Ok(if self.drops_zeros {
+            with_dtype!(out.dtype, U => without_zeros::<U>(out))
+        } else {
+            len
+        })
     }
 
-    fn compute(&self, Arguments { runs, lens, subset, indices, values }: Arguments) -> Result<Column> {
+    fn compute(
+        &self,
+        Arguments { runs, lens, subset, indices, values }: Arguments,
+    ) -> Result<Column> {
         self.program.run(lens.iter().map(|&len| len as usize).sum(), |input, mut out| {
             let Input::Vector(along, vector) = input else {
                 out.copy_from_slice(values);
@@ -113,7 +134,11 @@ fn look_like_counts<T: Value>(values: &[T]) -> bool {
 /// For each vector, the small counts and then its other values, and how many those are. Fills
 /// `places` with where each of `values` is among them all.
 #[multiversion(targets("x86_64+avx2"))]
-fn distinct<T: Value>(mut values: &[T], lens: &[u32], mut places: &mut [u32]) -> (Vec<T>, Vec<u32>) {
+fn distinct<T: Value>(
+    mut values: &[T],
+    lens: &[u32],
+    mut places: &mut [u32],
+) -> (Vec<T>, Vec<u32>) {
     const STRETCH: usize = 32;
     let counts: [T; SMALL] = std::array::from_fn(|i| T::narrow(i as f64 + 1.0).0);
     let (mut all, mut all_lens) = (Vec::with_capacity(values.len() / 8), Vec::new());
@@ -128,7 +153,9 @@ fn distinct<T: Value>(mut values: &[T], lens: &[u32], mut places: &mut [u32]) ->
         }
         for (places, values) in places.chunks_mut(STRETCH).zip(values.chunks(STRETCH)) {
             if places.iter().fold(0, |most, &place| place.max(most)) == u32::MAX {
-                for (place, &value) in places.iter_mut().zip(values).filter(|(at, _)| **at == u32::MAX) {
+                for (place, &value) in
+                    places.iter_mut().zip(values).filter(|(at, _)| **at == u32::MAX)
+                {
                     *place = all.len() as u32;
                     all.push(value);
                 }
