@@ -228,6 +228,8 @@ def test_what_has_no_sound_result():
         ("not counts", lambda: bpmat.highly_variable_genes(-ds.X, flavor="seurat_v3")),
         ("too few genes", lambda: bpmat.highly_variable_genes(ds[:, :4], flavor="seurat_v3")),
         ("must be positive", lambda: bpmat.normalize_total(ds, 0)),
+        ("no batch has two", lambda: bpmat.highly_variable_genes(x, batch_key=[None] * 400)),
+        ("given twice", lambda: bpmat.pca(x, 1, genes=[0, 1, 1])),
         ("only scaled", lambda: bpmat.pca(x, max_value=3)),
         ("not the names", lambda: bpmat.pseudobulk(ds, ds.obs.plate[::-1])),
         ("3 labels for 400 cells", lambda: bpmat.pseudobulk(ds.X, np.arange(3))),
@@ -268,6 +270,9 @@ def test_unmeasured_genes_are_not_zeros():
         (2 * ds.X).select(slice(100, None), slice(50)), ds.obs.plate[100:], "mean"
     )
     assert_frames(means, 2 * sc.get.aggregate(data[200:, :50], "plate", "mean").to_df("mean"))
+    for shifted in (ds.X + 1, (ds.X + 1).densified()):
+        means = bpmat.pseudobulk(shifted, [""] * 400, "mean").to_numpy()[:, :50]
+        np.testing.assert_allclose(means, data.X[200:, :50].mean(0) + 1, 1e-5)
     for flavor, x in (("seurat", bpmat.log1p(ds)), ("seurat_v3", ds.X)):
         found = bpmat.highly_variable_genes(x, 100, flavor=flavor, batch_key="sample")
         alone = bpmat.highly_variable_genes(x.select(slice(200, None)), 100, flavor=flavor)
@@ -295,6 +300,25 @@ def test_a_dataset_means_its_rna():
         700,
         7,
     ]
+
+
+def test_results_for_the_rna_fit_the_whole_dataset():
+    rna, ds = with_antibodies()
+    x = bpmat.log1p(ds)
+    ds.update(var=bpmat.highly_variable_genes(x, 50), layers={"log": x})
+    ds.update(varm={"PCs": bpmat.pca(ds, 3, genes=ds.var.highly_variable, layer="log").loadings})
+    assert ds.var.highly_variable.sum() == ds.rna.varm["PCs"].any(axis=1).sum() == 50
+    assert ds.layers["log"].nnz == ds.rna.layers["log"].nnz == rna.X.nnz
+    with pytest.raises(ValueError, match="not the genes' names"):
+        ds.update(var=rna.var[::-1])
+
+
+def test_raw_with_other_genes():
+    data = _loaded("made").copy()
+    data.raw = data
+    ds = bpmat.convert(data[:, ::-1].copy(), "d.bpmat")
+    assert bpmat.pseudobulk(ds, ["plate"], layer="raw").columns.equals(data.var_names)
+    assert "raw has other genes" in run("pca", "d.bpmat", "--layer", "raw", status=1).stderr
 
 
 def test_the_pca_command():

@@ -20,7 +20,9 @@
 //! # Ok::<(), bpmat::Error>(())
 //! ```
 
+mod coverage;
 mod eigen;
+mod gaps;
 mod gram;
 mod groups;
 mod lazy;

@@ -154,8 +154,8 @@ impl Column {
 
     /// Numbers, each as the nearest `f64`. Strings give none.
     pub fn to_f64(&self) -> Vec<f64> {
-        let numbers = |dtype| with_dtype!(dtype, T => self.typed::<T>().iter().map(|v| v.widen().0).collect());
-        self.kind.dtype().map(numbers).unwrap_or_default()
+        let Some(dtype) = self.kind.dtype() else { return Vec::new() };
+        with_dtype!(dtype, T => self.typed::<T>().iter().map(|value| value.widen().0).collect())
     }
 
     /// Those of some numbers.

@@ -76,7 +76,8 @@ pub struct Pca {
     #[arg(long, value_name = "N", default_value_t = 2000)]
     pub n_top_genes: usize,
     /// How those are chosen
-    #[arg(long, default_value = "seurat", value_parser = one_of::<Flavor>(&["seurat", "seurat_v3"]))]
+    #[arg(long, default_value = "seurat")]
+    #[arg(value_parser = one_of::<Flavor>(&["seurat", "seurat_v3"]))]
     pub flavor: Flavor,
     /// Choose them within each group of cells in this column of obs
     #[arg(long, value_name = "COLUMN")]

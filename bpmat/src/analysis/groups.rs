@@ -4,9 +4,11 @@
 use indexmap::IndexSet;
 use ndarray::Array2;
 
+use super::coverage::Coverage;
 use super::tally::{Tally, floats, with_float};
 use super::{LazyMatrix, Statistic};
-use crate::dataset::{Dataset, INDEX, MEASURED, Part, Series};
+use crate::dataset::Series;
+
 use crate::{Axis, Error, Job, Result, Value};
 
 /// The group of each cell.
@@ -41,7 +43,7 @@ impl Groups {
         Some(self.codes[cell] as usize).filter(|&group| group < self.names.len())
     }
 
-    fn sizes(&self) -> Vec<u64> {
+    pub(super) fn sizes(&self) -> Vec<u64> {
         let mut sizes = vec![0; self.names.len()];
         (0..self.codes.len()).filter_map(|cell| self.get(cell)).for_each(|group| sizes[group] += 1);
         sizes
@@ -86,77 +88,44 @@ impl LazyMatrix {
         let x = self.with_gaps_alike_along(Axis::Row)?.by_rows()?;
         let (len, needs) =
             (groups.names.len() * genes, Statistic::needs(wanted.iter().copied(), &x));
+        let coverage = self.dataset().map(|data| Coverage::of(data, job)).transpose()?.flatten();
         let mut tally = floats(&x.entries()?).accumulate(
             ("adding up", len),
             job,
             || Tally::new(len, needs),
             |tally, first, batch| {
-                with_float!(batch, T => for (cell, (indices, values)) in (first..).zip(batch.iter::<T>()) {
-                    let Some(offset) = groups.get(cell).map(|group| group * genes) else { continue };
-                    let Some(caps) = caps else {
-                        tally.scatter(offset, indices, values);
-                        continue;
-                    };
-                    let capped = |(&gene, &value): (&u32, &T)| caps[offset + gene as usize].min(value.widen().0);
-                    tally.scatter(offset, indices, &Vec::from_iter(indices.iter().zip(values).map(capped)));
+                with_float!(batch, T => for (cell, entries) in (first..).zip(batch.iter::<T>()) {
+                    let Some(group) = groups.get(cell) else { continue };
+                    let lacking = coverage.as_ref().and_then(|coverage| coverage.lacking(cell));
+                    add(tally, group * genes, entries, lacking, caps);
                 });
             },
             |tally, other| tally.merge(&other, |i| i),
         )?;
-        let (cells, gaps) = (measuring(self.dataset(), groups, genes, job)?, x.gap_values());
+        let sizes = groups.sizes().into_iter().flat_map(|size| std::iter::repeat_n(size, genes));
+        let (mut cells, gaps) = (Vec::from_iter(sizes), x.gap_values());
+        coverage.iter().for_each(|coverage| coverage.discount(groups, &mut cells));
         (0..len).for_each(|i| tally.fill(i, cells[i], gaps[i % gaps.len()]));
         Ok(Grouped { tally, cells })
     }
 }
 
-/// For each group and gene, the cells whose sample measured it.
-fn measuring(data: Option<&Dataset>, groups: &Groups, genes: usize, job: &Job) -> Result<Vec<u64>> {
-    let mut cells: Vec<_> =
-        groups.sizes().iter().flat_map(|&size| std::iter::repeat_n(size, genes)).collect();
-    let frame = data.and_then(|data| data.root().get(&["varm", MEASURED])?.group());
-    // All cells together are a plain matrix, as scanpy would see them.
-    let (Some(data), Some(frame), false) = (data, frame, groups.names == [""]) else {
-        return Ok(cells);
-    };
-    let is_sample = |name: &String| name != INDEX && frame.members.contains_key(name);
-    let samples = match data.label_column() {
-        Some(label) => Groups::of(label)?,
-        // An exported dataset doesn't say which column that is.
-        None => {
-            let columns =
-                data.get(&["obs"])?.group().into_iter().flat_map(|obs| obs.members.values());
-            let mut each =
-                columns.filter_map(Part::series).filter(|one| one.ty().categorical).map(Groups::of);
-            let fits =
-                |found: &Groups| !found.names.is_empty() && found.names.iter().all(is_sample);
-            each.find(|found| found.as_ref().map_or(true, fits)).transpose()?.ok_or_else(|| {
-                Error::Invalid(format!(
-                    "no column of obs names the samples of varm/{MEASURED}; \
-                     to count unmeasured genes as zeros, remove that"
-                ))
-            })?
-        }
-    };
-    let mut shared = vec![vec![0; groups.names.len()]; samples.names.len()];
-    for (group, sample) in
-        (0..groups.codes.len()).filter_map(|cell| groups.get(cell).zip(samples.get(cell)))
-    {
-        shared[sample][group] += 1;
+/// Adds a cell's entries from `offset` on, but for any genes that are `lacking`.
+fn add<T: Value + Into<f64>>(
+    tally: &mut Tally,
+    offset: usize,
+    (genes, values): (&[u32], &[T]),
+    lacking: Option<&[bool]>,
+    caps: Option<&[f64]>,
+) {
+    if lacking.is_none() && caps.is_none() {
+        return tally.scatter(offset, genes, values);
     }
-    for (sample, shared) in samples.names.iter().zip(shared) {
-        let Some(flags) = frame.members.get(sample).and_then(Part::series) else {
-            return Err(Error::Invalid(format!(
-                "varm/{MEASURED} doesn't have the sample {sample:?}"
-            )));
-        };
-        for (gene, _) in
-            flags.read(job)?.to_f64().iter().enumerate().filter(|(_, flag)| **flag == 0.0)
-        {
-            shared
-                .iter()
-                .enumerate()
-                .for_each(|(group, count)| cells[group * genes + gene] -= count);
-        }
-    }
-    Ok(cells)
+    let entries = genes.iter().zip(values).map(|(&gene, &value)| (gene, value.into()));
+    let kept = entries.filter(|&(gene, _)| lacking.is_none_or(|lacking| !lacking[gene as usize]));
+    let cap = |(gene, value): (u32, f64)| {
+        (gene, caps.map_or(value, |caps| caps[offset + gene as usize].min(value)))
+    };
+    let (genes, values): (Vec<_>, Vec<_>) = kept.map(cap).unzip();
+    tally.scatter(offset, &genes, &values);
 }

@@ -2,9 +2,10 @@
 
 use std::fmt;
 
+use super::gaps::{Gaps, evaluate};
 use crate::dataset::Dataset;
-use crate::expr::{Function, Node, Program, Term};
-use crate::matrix::{Along, Input, Picks, Vector};
+use crate::expr::{Function, Node, Term};
+use crate::matrix::{Along, Input, Picks};
 use crate::{Axis, Column, DType, Error, Kind, Matrix, Order, Result, Scalar, Selection};
 
 /// Functions of a sparse matrix's values, of numbers, and of a value for each row or column.
@@ -24,10 +25,6 @@ pub struct LazyMatrix {
     home: Option<(Dataset, Axis)>,
 }
 
-/// The values where a matrix has no entry.
-#[derive(Clone)]
-pub(super) struct Gaps(pub Along, pub Vector);
-
 /// An argument of a function.
 #[derive(Clone)]
 pub enum Operand {
@@ -37,35 +34,6 @@ pub enum Operand {
     Number(Scalar),
     /// A value for each row or for each column or, with no axis, one for all.
     Values(Column, Option<Axis>),
-}
-
-impl Gaps {
-    /// One value for all, if they are alike.
-    fn new(along: Along, values: Column) -> Result<Self> {
-        let differs = |i| values.key(i) != values.key(0);
-        Ok(match values.len() {
-            0 => Self::zero(values.dtype())?,
-            len if (1..len).any(differs) => Self(along, Vector(values.into())),
-            _ => Self(Along::Neither, Vector(values.slice(0..1)?.into())),
-        })
-    }
-
-    fn zero(dtype: DType) -> Result<Self> {
-        let zero = Column::from(vec![0u8]).conform("zero", &dtype.into(), false)?;
-        Ok(Self(Along::Neither, Vector(zero.into())))
-    }
-
-    pub fn to_f64(&self) -> Vec<f64> {
-        self.1.0.to_f64()
-    }
-
-    pub fn is_zero(&self) -> bool {
-        self.0 == Along::Neither && self.to_f64() == [0.0]
-    }
-
-    fn term(&self) -> Result<Term<Input>> {
-        Term::leaf(Input::Vector(self.0, self.1.clone()), self.1.0.dtype(), &[])
-    }
 }
 
 impl From<Matrix> for LazyMatrix {
@@ -283,31 +251,15 @@ impl LazyMatrix {
         )
     }
 
+    /// The same values, apart from any dataset.
+    pub(super) fn detached(&self) -> Self {
+        Self { home: None, ..self.clone() }
+    }
+
     /// The dataset whose cells are its rows, if there is one.
     pub(super) fn dataset(&self) -> Option<&Dataset> {
         self.home.as_ref().filter(|(_, cells)| *cells == Axis::Row).map(|(data, _)| data)
     }
-}
-
-/// `None` if `term` has values along both axes.
-fn evaluate(term: &Term<Input>) -> Result<Option<Gaps>> {
-    let program = Program::new(term)?;
-    let mut varying = program.inputs().filter_map(|input| match input {
-        Input::Vector(along, values) if *along != Along::Neither => Some((*along, values.0.len())),
-        _ => None,
-    });
-    let (along, len) = varying.next().unwrap_or((Along::Neither, 1));
-    if varying.any(|(other, _)| other != along) {
-        return Ok(None);
-    }
-    let values = program.run(len, |input, out| {
-        if let Input::Vector(_, Vector(values)) = input {
-            out.chunks_mut(values.bytes().len())
-                .for_each(|out| out.copy_from_slice(values.bytes()));
-        }
-        Ok(())
-    })?;
-    Gaps::new(along, values).map(Some)
 }
 
 impl From<&LazyMatrix> for Operand {

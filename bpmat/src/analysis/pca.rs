@@ -1,5 +1,7 @@
 //! Principal components.
 
+use std::collections::HashSet;
+
 use faer::{Mat, MatRef};
 use ndarray::{Array2, ArrayView1};
 
@@ -78,6 +80,9 @@ impl LazyMatrix {
             return Err(Error::Invalid(format!(
                 "{cells} cells and {genes} genes allow up to {most} components, not {wanted}"
             )));
+        }
+        if HashSet::<_>::from_iter(&genes).len() < genes.len() {
+            return Err(Error::Invalid("a gene is given twice; a mask must be of bools".into()));
         }
         if options.max_value.is_some() && !options.scale {
             return Err(Error::Invalid("only scaled values can be clipped".into()));

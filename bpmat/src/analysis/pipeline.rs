@@ -3,8 +3,8 @@
 use ndarray::Array2;
 
 use super::{Flavor, LazyMatrix, Pca, PcaOptions, VariableOptions};
-use crate::dataset::{Group, Series, StoredDataset};
-use crate::matrix::{Picks, Placement};
+use crate::dataset::{Group, INDEX, Series, StoredDataset};
+
 use crate::{Bool, Column, Error, Job, Result, Selection};
 
 /// The cells that are checked for being counts.
@@ -48,7 +48,7 @@ impl Pipeline {
         let ([cells, features], rna) = (stored.shape(), stored.rna_positions()?);
         let data = stored.select(.., Selection::from_iter(rna.iter().copied()))?;
         let given = LazyMatrix::of(&data, self.layer.as_deref())?;
-        if given.shape()[1] != rna.len() {
+        if !given.dataset().map_or(Ok(false), |own| own.var_names().equals(&data.var_names()))? {
             return Err(Error::Invalid(
                 "raw has other genes than X, so its results have no place".into(),
             ));
@@ -71,16 +71,9 @@ impl Pipeline {
         for (&gene, column) in pca.genes.iter().zip(pca.components.columns()) {
             loadings.row_mut(rna[gene]).assign(&column);
         }
-        let placement = Placement {
-            targets: Picks::list(rna.iter().map(|&gene| gene as u32).collect()),
-            len: features,
-        };
-        let mut var = Group::frame(stored.series(&["var", crate::dataset::INDEX])?.clone());
-        var.members.extend(
-            table
-                .into_iter()
-                .map(|(name, column)| (name, Series::from(column).spread(&placement).into())),
-        );
+        let mut var = Group::frame(data.series(&["var", INDEX])?.clone());
+        var.members
+            .extend(table.into_iter().map(|(name, values)| (name, Series::from(values).into())));
 
         let (yes, text) =
             (|| single(vec![Bool(1)].into()), |text| single(Column::from_strings([text])));

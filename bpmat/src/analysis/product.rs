@@ -129,7 +129,8 @@ fn combine_rows<T: Value + Into<f64>>(
         ($($len:literal),*) => {$(
             while width - done >= $len {
                 let rest = dense.get(done..).unwrap_or_default();
-                out[done..][..$len].copy_from_slice(&weighted_sum::<T, $len>(indices, values, rest, width));
+                let sums = weighted_sum::<T, $len>(indices, values, rest, width);
+                out[done..][..$len].copy_from_slice(&sums);
                 done += $len;
             }
         )*};

@@ -96,10 +96,7 @@ impl LazyMatrix {
                     by_cell.push(values);
                     by_gene.scatter(0, indices, values);
                     highest(values, &top, parts);
-                    parts.extend(masks.iter().map(|mask| {
-                        let members = indices.iter().zip(values).filter(|(gene, _)| mask[**gene as usize]);
-                        members.fold(0.0, |sum, (_, &value)| sum + Into::<f64>::into(value))
-                    }));
+                    parts.extend(masks.iter().map(|mask| sum_of(mask, indices, values)));
                 });
             },
             |(by_cell, by_gene, parts), (more_cells, more_genes, more_parts)| {
@@ -144,6 +141,11 @@ impl LazyMatrix {
 fn add_with_log(table: &mut Table, name: &str, values: Vec<f64>) {
     let logs = Vec::from_iter(values.iter().map(|value| value.ln_1p()));
     table.extend([(name.into(), values.into()), (format!("log1p_{name}"), logs.into())]);
+}
+
+fn sum_of<T: Value + Into<f64>>(mask: &[bool], genes: &[u32], values: &[T]) -> f64 {
+    let members = genes.iter().zip(values).filter(|(gene, _)| mask[**gene as usize]);
+    members.fold(0.0, |sum, (_, &value)| sum + value.into())
 }
 
 /// Adds to `sums` the sum of the highest values, for each of the rising `counts`.

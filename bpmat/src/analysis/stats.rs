@@ -44,7 +44,8 @@ impl FromStr for Statistic {
             "count_nonzero" => Self::NonZeros,
             _ => {
                 return Err(Error::Invalid(format!(
-                    "there is no statistic {name:?}, but sum, mean, var, std, min, max and count_nonzero"
+                    "there is no statistic {name:?}, \
+                     but sum, mean, var, std, min, max and count_nonzero"
                 )));
             }
         })

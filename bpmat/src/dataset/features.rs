@@ -1,6 +1,7 @@
 //! What `var` tells of each feature, under the names that 10x, scanpy and CELLxGENE give it.
 
-use super::{Dataset, Part, Series};
+use super::{Dataset, Dim, Group, INDEX, Part, Series, axes, spread};
+use crate::matrix::{Picks, Placement};
 use crate::{Error, Names, Result, Selection};
 
 pub(crate) const SYMBOLS: &str = "gene_symbols";
@@ -33,6 +34,39 @@ impl Dataset {
             ))),
             false => Ok(rna),
         }
+    }
+
+    /// `changes`, with whatever is for the RNA alone spread over all the features.
+    pub(super) fn over_all_features(&self, changes: &Group) -> Result<Group> {
+        let (rna, len) = (self.rna_positions().unwrap_or_default(), self.shape()[1]);
+        let mut changes = changes.clone();
+        if [0, len].contains(&rna.len()) {
+            return Ok(changes);
+        }
+        let placement =
+            Placement { targets: Picks::list(rna.iter().map(|&i| i as u32).collect()), len };
+        for (top, group) in &mut changes.members {
+            let Part::Group(group) = group else { continue };
+            for (name, part) in &mut group.members {
+                let (address, shape) = ([top.clone(), name.clone()], part.shape());
+                let is_rna = |i: usize| {
+                    axes(&address)[i] == Some(Dim::Var) && shape.get(i) == Some(&rna.len())
+                };
+                *part = match &*part {
+                    Part::Array(index) if address == ["var", INDEX] => {
+                        match index.names().equals(&self.rna()?.var_names())? {
+                            true => self.get(&["var", INDEX])?.clone(),
+                            false => continue,
+                        }
+                    }
+                    Part::Array(series) if is_rna(0) => series.spread(&placement).into(),
+                    other => {
+                        spread(other, &address, [0, 1].map(|i| is_rna(i).then_some(&placement)))?
+                    }
+                };
+            }
+        }
+        Ok(changes)
     }
 
     /// The symbols of the genes, if `var` has them beside their names.

@@ -166,13 +166,16 @@ impl Partial {
             is_alike
         });
         let [first, second] = &mut self.parts;
-        with_folder!(self, F => add::<F>(values.typed(), &axes, [first, second].map(|p| cast_slice_mut(p))));
+        with_folder!(self, F => {
+            add::<F>(values.typed(), &axes, [first, second].map(|part| cast_slice_mut(part)))
+        });
     }
 
     pub fn merge(&mut self, other: &Self) {
         let ([first, second], [more, rest]) = (&mut self.parts, &other.parts);
         with_folder!(self, F => {
-            merge_each::<F>([first, second].map(|p| cast_slice_mut(p)), [more, rest].map(|p| cast_slice(p)))
+            let others = [more, rest].map(|part| cast_slice(part));
+            merge_each::<F>([first, second].map(|part| cast_slice_mut(part)), others)
         });
     }
 

@@ -172,7 +172,8 @@ impl<'a> Table<'a> {
                 self.path,
                 line,
                 format!(
-                    "between semicolons, the point in {} may mark thousands or a fraction; save it without thousands marks, or with commas between cells",
+                    "between semicolons, the point in {} may mark thousands or a fraction; \
+                     save it without thousands marks, or with commas between cells",
                     excerpt(text)
                 ),
             ));

@@ -34,12 +34,13 @@ impl Operand {
     }
 
     fn dtype(&self) -> DType {
-        let kind = match &self.source {
-            Source::Array(array, field) => &array.as_array().schema().attrs[*field].kind,
-            Source::Memory(column) => column.kind(),
-            Source::Positions => return DType::I64,
-        };
-        kind.dtype().unwrap_or(DType::U8)
+        match &self.source {
+            Source::Array(array, field) => {
+                array.as_array().schema().attrs[*field].kind.dtype().unwrap_or(DType::U8)
+            }
+            Source::Memory(column) => column.dtype(),
+            Source::Positions => DType::I64,
+        }
     }
 
     /// Fills `out` for a window of an expression that this is broadcast into.

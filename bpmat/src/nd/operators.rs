@@ -82,6 +82,7 @@ methods!(
     log(): Log, log1p(): Log1p, sin(): Sin, cos(): Cos, tan(): Tan, tanh(): Tanh, is_nan(): IsNan,
     pow(exponent): Power, floor_divide(divisor): FloorDivide,
     maximum(other): Maximum, minimum(other): Minimum,
-    equal(other): Equal, not_equal(other): NotEqual, less(other): Less, less_equal(other): LessEqual,
-    greater(other): Greater, greater_equal(other): GreaterEqual, choose(if_true, if_false): Where
+    equal(other): Equal, not_equal(other): NotEqual, less(other): Less,
+    less_equal(other): LessEqual, greater(other): Greater, greater_equal(other): GreaterEqual,
+    choose(if_true, if_false): Where
 );

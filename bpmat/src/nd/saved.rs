@@ -64,9 +64,12 @@ impl Expr {
                         Node::Leaf(leaf) if known.contains_key(leaf) => return Ok(known[leaf]),
                         Node::Leaf(leaf) => {
                             if known.keys().any(|other| is_other_version(leaf, other)) {
- return Err(Error::Invalid(format!("{leaf} is in it at two versions, and a saved expression reads only the newest")));
- }
- known.insert(leaf.clone(), saved.nodes.len());
+                                let why = "a saved expression reads only the newest";
+                                return Err(Error::Invalid(format!(
+                                    "{leaf} is there at two versions: {why}"
+                                )));
+                            }
+                            known.insert(leaf.clone(), saved.nodes.len());
                             let source = save_source(&leaf.source, &folder, &mut file)?;
                             SavedNode::Operand {
                                 source,

@@ -20,12 +20,12 @@ if TYPE_CHECKING:
 
 
 def _statistic(name: str) -> Callable[..., Any]:
-    def method(
-        self: Algebra, axis: int | None = None, *, keepdims: bool = False, **options: Any
-    ) -> Any:
+    def method(self: Algebra, axis: Any = None, *, keepdims: bool = False, **options: Any) -> Any:
         # NumPy's functions pass these on.
         options = {key: value for key, value in options.items() if value is not None}
+        dtype, axis = options.pop("dtype", None), None if axis == (0, 1) else axis
         found = self.stats([name], axis, **options)[name]
+        found = found if dtype is None else found.astype(dtype)
         return np.expand_dims(found, (0, 1) if axis is None else axis) if keepdims else found
 
     method.__name__, method.__doc__ = name, f"NumPy's `{name}`, zeros included: see `stats`."

@@ -133,7 +133,7 @@ def _operand(given: Any, matrix: Sliceable) -> Any:
             f"a {rows} x {cols} matrix goes with the shape ({rows}, 1) or ({cols},), "
             f"not {values.shape}"
         )
-    check_index(given, matrix, 1)
+    check_index(given, matrix, 0 if values.ndim == 2 else 1)
     return _scipy.native(values).ravel(), axes[values.shape]
 
 

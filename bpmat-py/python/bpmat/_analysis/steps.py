@@ -25,6 +25,8 @@ def _matrix(data: Any, layer: str | None) -> Sliceable:
         if layer is not None:
             raise TypeError("only a dataset has layers")
         return as_matrix(data)
+    if layer == "raw" and "raw" not in data.layers and data.raw is not None:
+        data, layer = data.raw, None
     return DatasetMatrix(data.rna, ("X",) if layer is None else ("layers", layer))
 
 
@@ -41,17 +43,28 @@ def _frame(columns: _bpmat.Part, x: Sliceable, axis: int) -> pd.DataFrame:
 
 def _groups(by: Any, x: Sliceable) -> "tuple[tuple[NDArray[np.int32], list[str]], pd.Index[Any]]":
     """Each cell's group, and the label of each group that has any."""
-    names = [by] if isinstance(by, str) else by
     owner = _owner(x)
-    if isinstance(by, str) or (isinstance(by, list) and owner and len(by) != x.shape[0]):
+    columns = set() if owner is None else {name for name, _ in owner._data.get(["obs"]).members()}
+    items = by if isinstance(by, list) else []
+    if items and all(isinstance(item, pd.Series) for item in items):
+        by = pd.concat(items, axis=1)
+    elif isinstance(by, str) or (items and columns.issuperset(items)):
         if owner is None:
             raise TypeError(f"this matrix has no obs to find {by!r} in: pass the column itself")
-        by = owner.read_obs(names, index=False)
+        by = owner.read_obs(by, index=False)
     check_index(by, x, 0)
     frame = pd.DataFrame(by).reset_index(drop=True)
     grouped = frame.groupby(list(frame.columns), observed=True)
     codes, index = np.asarray(grouped.ngroup().fillna(-1), np.int32), grouped.size().index
     return (codes, [str(label) for label in index]), index
+
+
+def _gene_mask(flags: "pd.Series[Any]", x: Sliceable) -> NDArray[np.bool_]:
+    """It may be of all a dataset's features, where `x` has only the RNA."""
+    if len(flags) > x.shape[1] and x.col_names is not None:
+        flags = flags[flags.index.isin(x.col_names)]
+    check_index(flags, x, 1)
+    return flags.to_numpy(bool, na_value=False)
 
 
 def normalize_total(
@@ -101,13 +114,14 @@ def qc_metrics(
         if isinstance(given, str):
             return given
         genes = pd.Series(given if hasattr(given, "dtype") else list(given))
-        if not pd.api.types.is_bool_dtype(genes):
-            return genes.tolist()
-        check_index(genes, x, 1)
-        return genes.to_numpy(bool, na_value=False)
+        if pd.api.types.is_bool_dtype(genes):
+            return _gene_mask(genes, x)
+        if not all(isinstance(gene, str) for gene in genes):
+            raise TypeError("a gene set must be a prefix, names or a mask")
+        return genes.tolist()
 
     sets = [(name, gene_set(given)) for name, given in qc_vars.items()]
-    obs, var = x._lazy.qc_metrics(sets, list(percent_top or ()), x._job)
+    obs, var = x._lazy.qc_metrics(sets, [] if percent_top is None else list(percent_top), x._job)
     return Metrics(_frame(obs, x, 0), _frame(var, x, 1))
 
 
@@ -203,8 +217,7 @@ def pca(
     """
     x = _matrix(data, layer)
     if isinstance(genes, pd.Series) and pd.api.types.is_bool_dtype(genes):
-        check_index(genes, x, 1)
-        genes = genes.to_numpy(bool, na_value=False)
+        genes = _gene_mask(genes, x)
     _, chosen = _index.split((..., ... if genes is None else genes))
     return PCA(x._lazy.pca(chosen, (n_comps, scale, max_value, seed, max_steps), x._job), x)
 

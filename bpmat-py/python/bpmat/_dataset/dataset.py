@@ -101,7 +101,8 @@ class Dataset(Versioned):
     @threads.setter
     def threads(self, threads: int | None) -> None:
         self._own_job, self._threads = make_job(threads), threads
-        vars(self).pop("X", None)
+        for name in ("X", "rna"):
+            vars(self).pop(name, None)
 
     def _job(self) -> _bpmat.Job:
         return self._own_job
@@ -148,7 +149,7 @@ class Dataset(Versioned):
         raw = self._data.raw()
         return None if raw is None else self._view(raw, None)
 
-    @property
+    @cached_property
     def rna(self) -> Self:
         """A view without the features that `feature_types` says are not RNA, such as antibodies."""
         genes = self._data.rna_positions()
@@ -320,8 +321,8 @@ class Dataset(Versioned):
     ) -> None:
         """Adds or replaces columns and entries, commits that, and moves to the new version.
 
-        `X` is not rewritten. A frame's index must be the dataset's. `remove` names parts to take
-        away, such as "obs/doublet".
+        `X` is not rewritten. A frame's index must be the dataset's, or that of its `rna`, whose
+        results fit too. `remove` names parts to take away, such as "obs/doublet".
         """
         frames = {"obs": obs, "var": var, "layers": layers, "uns": uns}
         given = {**frames, "obsm": obsm, "varm": varm, "obsp": obsp, "varp": varp}

@@ -16,6 +16,9 @@ impl StoredDataset {
     /// `obsp`, `varp`, `layers` or `uns` is added, or replaces the one of that name. A frame's
     /// index must be the dataset's. `remove` lists parts to take away first, as for
     /// [`without`](crate::dataset::Dataset::without).
+    ///
+    /// What is for the [RNA](crate::dataset::Dataset::rna) alone has NaN, zero or false for the
+    /// other features.
     pub fn update(&mut self, changes: &Group, remove: &[impl AsRef<str>], job: &Job) -> Result<()> {
         let (cells, genes) = (self.shape()[0], self.var_names());
         self.revise("update", job, |head, draft, job| {
@@ -61,7 +64,7 @@ impl StoredDataset {
 
     /// The changes, if they fit this dataset, without the indexes of `obs` and `var`.
     fn checked(&self, changes: &Group) -> Result<Group> {
-        let mut changes = changes.clone();
+        let mut changes = self.over_all_features(changes)?;
         if let Some(name) = changes.members.keys().find(|name| !OPEN.contains(&name.as_str())) {
             return Err(Error::Invalid(format!(
                 "{name} can't be updated, but these can: {}",

@@ -15,7 +15,9 @@ pub(super) trait Vectorised: 'static {
 }
 
 macro_rules! vectorised {
-    ($($name:ident($x:ident, $is_short:ident) if $is_usual:expr => $usual:expr, else $rare:path;)*) => {$(
+    ($(
+        $name:ident($x:ident, $is_short:ident) if $is_usual:expr => $usual:expr, else $rare:path;
+    )*) => {$(
         pub(super) struct $name;
 
         impl Vectorised for $name {

@@ -89,7 +89,7 @@ impl Map {
         &self,
         Arguments { runs, lens, subset, indices, values }: Arguments,
     ) -> Result<Column> {
-        self.program.run(lens.iter().map(|&len| len as usize).sum(), |input, mut out| {
+        self.program.run(lens.iter().map(|&len| len as usize).sum(), |input, out| {
             let Input::Vector(along, vector) = input else {
                 out.copy_from_slice(values);
                 return Ok(());
@@ -97,14 +97,11 @@ impl Map {
             let (vector, places) = (&*vector.0, indices.iter().map(|&index| index as usize));
             match (along, subset) {
                 (Along::Minor, None) => gather(vector, places, out),
-                (Along::Minor, Some(subset)) => gather(vector, places.map(|i| subset.member(i)), out),
-                _ => with_dtype!(vector.dtype(), U => {
-                    for (major, &len) in runs.iter().cloned().flatten().zip(lens) {
-                        let part = out.split_off_mut(..len as usize * size_of::<U>());
-                        let value = vector.typed::<U>()[if *along == Along::Major { major } else { 0 }];
-                        cast_slice_mut(part.unwrap_or_default()).fill(value);
-                    }
-                }),
+                (Along::Minor, Some(subset)) => {
+                    gather(vector, places.map(|i| subset.member(i)), out)
+                }
+                (Along::Major, _) => repeat(vector, runs.iter().cloned().flatten().zip(lens), out),
+                (Along::Neither, _) => repeat(vector, std::iter::repeat(0).zip(lens), out),
             }
             Ok(())
         })
@@ -115,6 +112,16 @@ fn gather(from: &Column, places: impl Iterator<Item = usize>, out: &mut [u8]) {
     with_dtype!(from.dtype(), U => {
         let (from, out) = (from.typed::<U>(), cast_slice_mut::<_, U>(out));
         out.iter_mut().zip(places).for_each(|(out, place)| *out = from[place]);
+    });
+}
+
+/// Gives the value at each place so many times.
+fn repeat<'a>(from: &Column, places: impl Iterator<Item = (usize, &'a u32)>, out: &mut [u8]) {
+    with_dtype!(from.dtype(), U => {
+        let mut out = cast_slice_mut::<_, U>(out);
+        for (place, &len) in places {
+            out.split_off_mut(..len as usize).unwrap_or_default().fill(from.typed()[place]);
+        }
     });
 }
 
