@@ -176,6 +176,11 @@ def test_pca(name):
     assert_exact(bpmat.pca(x, 20, genes=genes, scale=True, max_value=4), data.X)
 
 
+def test_variable_genes_in_either_order():
+    x = _loaded("made").X.log1p()
+    assert_frames(*(bpmat.highly_variable_genes(one, 100) for one in (x, x.tocsc())))
+
+
 def test_pca_of_many_genes_and_in_either_order():
     rng = np.random.default_rng(0)
     counts = sp.csr_matrix(
