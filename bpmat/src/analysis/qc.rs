@@ -117,8 +117,9 @@ impl LazyMatrix {
         };
         let whole =
             |values: Vec<f64>| Vec::from_iter(values.iter().map(|&count| count as i64)).into();
-        add_with_log(&mut obs, "n_genes_by_counts", all(&by_cell, Statistic::NonZeros));
-        obs[0] = whole(all(&by_cell, Statistic::NonZeros));
+        let detected = all(&by_cell, Statistic::NonZeros);
+        add_with_log(&mut obs, "n_genes_by_counts", detected.clone());
+        obs[0] = whole(detected);
         add_with_log(&mut obs, "total_counts", totals.clone());
         for (i, count) in top.iter().enumerate() {
             obs.insert(format!("pct_counts_in_top_{count}_genes"), share(i).into());

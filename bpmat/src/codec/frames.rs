@@ -77,7 +77,7 @@ fn frame(integers: &[i64]) -> Head {
 }
 
 /// What starts a frame.
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 struct Head {
     /// The integer before the first, if it holds steps.
     before: Option<i64>,

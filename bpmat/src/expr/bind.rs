@@ -106,7 +106,7 @@ fn call<'a, L: Leaf>(function: Function, args: &[&Named<'a, L>]) -> Result<Named
 }
 
 /// `terms` with `function` between them, if there are any.
-fn join<L: Leaf>(
+pub(super) fn join<L: Leaf>(
     function: Function,
     terms: impl Iterator<Item = Result<Term<L>>>,
 ) -> Result<Option<Term<L>>> {

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use indexmap::IndexSet;
 
-use super::bind::{Named, Values, bind};
+use super::bind::{Named, Values, bind, join};
 use super::{Bounds, Function, Program, Term};
 use crate::{Column, DType, Error, Kind, Result, Scalar};
 
@@ -82,7 +82,7 @@ fn named(field: usize, name: String, ty: FieldType) -> Result<Named<'static, Inp
             let is_time =
                 Term::call(Function::NotEqual, [numbers.clone(), Term::constant(i64::MIN)?])?;
             let all = is_there.into_iter().map(Ok).chain([Ok(is_time)]);
-            is_there = all.reduce(|a, b| Term::call(Function::LogicalAnd, [a?, b?])).transpose()?;
+            is_there = join(Function::LogicalAnd, all)?;
         }
         return Ok(Named { values: Values::Numbers(numbers), is_there });
     }

@@ -1,5 +1,7 @@
 //! Checking and restoring the order of a vector's entries.
 
+use std::ops::Range;
+
 use multiversion::multiversion;
 
 use super::foreign::Zeros;
@@ -71,15 +73,8 @@ impl<T: Value> Sorter<T> {
                     return Err(Error::Invalid(cause));
                 }
             }
-            if zeros == Zeros::Drop {
-                at.end = at.start + drop_zeros(&mut indices[at.clone()], &mut values[at.clone()]);
-            }
-            if at.start != kept {
-                indices.copy_within(at.clone(), kept);
-                values.copy_within(at.clone(), kept);
-            }
-            *len = at.len() as u32;
-            kept += at.len();
+            let left = close_gap(indices, values, at, kept, zeros);
+            (*len, kept) = (left as u32, kept + left);
         }
         Ok(kept)
     }
@@ -121,9 +116,28 @@ impl<T: Value> Sorter<T> {
     }
 }
 
+/// Moves the entries `at` back to start at `to`, and returns how many `zeros` leaves of them.
+#[inline]
+pub(super) fn close_gap<T: Value>(
+    indices: &mut [u32],
+    values: &mut [T],
+    mut at: Range<usize>,
+    to: usize,
+    zeros: Zeros,
+) -> usize {
+    if zeros == Zeros::Drop {
+        at.end = at.start + drop_zeros(&mut indices[at.clone()], &mut values[at.clone()]);
+    }
+    if at.start != to {
+        indices.copy_within(at.clone(), to);
+        values.copy_within(at.clone(), to);
+    }
+    at.len()
+}
+
 /// Returns the number of entries left.
 #[multiversion(targets("x86_64+avx2"))]
-pub(super) fn drop_zeros<T: Value>(indices: &mut [u32], values: &mut [T]) -> usize {
+fn drop_zeros<T: Value>(indices: &mut [u32], values: &mut [T]) -> usize {
     if values.iter().fold(0, |found, &value| found | u32::from(value == T::zeroed())) == 0 {
         return values.len();
     }

@@ -107,6 +107,11 @@ pub(super) fn cells(area: &[Range<usize>]) -> usize {
     area.iter().map(Range::len).product()
 }
 
+/// It saturates, for a shape that is yet to be checked.
+pub(super) fn cells_of_shape(shape: &[usize]) -> usize {
+    shape.iter().fold(1, |all, &len| all.saturating_mul(len))
+}
+
 pub(super) fn window(area: &Area) -> Vec<Stride> {
     area.iter().cloned().map(Stride::from).collect()
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 
+use super::blocks::cells_of_shape;
 use super::operand::{Operand, Source};
 use super::{Function, NdArray, Term};
 use crate::expr::{bind, show_shape};
@@ -71,7 +72,7 @@ impl From<Lazy> for Expr {
 impl Expr {
     /// Numbers in memory, in row-major order.
     pub fn from_column(column: Column, shape: &[usize]) -> Result<Self> {
-        let cells = shape.iter().fold(1usize, |all, &len| all.saturating_mul(len));
+        let cells = cells_of_shape(shape);
         if !matches!(column.kind(), Kind::Number(_)) || column.validity().is_some() {
             return Err(Error::Invalid("an operand must be numbers, with none missing".into()));
         }

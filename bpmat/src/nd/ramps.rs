@@ -1,5 +1,6 @@
 //! Evenly spaced values, to the bit as NumPy makes them.
 
+use super::blocks::cells_of_shape;
 use super::operand::{Operand, Source};
 use super::{Expr, Function};
 use crate::expr::show_shape;
@@ -59,7 +60,7 @@ impl Expr {
 
     fn positions(count: usize, shape: Option<&[usize]>) -> Result<Self> {
         let shape = shape.unwrap_or(std::slice::from_ref(&count));
-        if shape.iter().fold(1usize, |all, &len| all.saturating_mul(len)) != count {
+        if cells_of_shape(shape) != count {
             return Err(Error::Invalid(format!("{count} values don't make {}", show_shape(shape))));
         }
         let operand = Operand { source: Source::Positions, shape: shape.into() };

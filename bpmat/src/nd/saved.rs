@@ -8,6 +8,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use super::blocks::cells_of_shape;
 use super::operand::{Operand, Source};
 use super::{Expr, NdArray, Options, Term};
 use crate::codec::tile::Codec;
@@ -168,7 +169,7 @@ fn open_source(
         SavedSource::Block(extent) => {
             let fragment = home.content().fragments.first();
             let file = home.read(fragment.ok_or_else(|| home.damaged("it has no fragment"))?)?;
-            let len = shape.iter().fold(1usize, |all, &len| all.saturating_mul(len));
+            let len = cells_of_shape(shape);
             let column =
                 decode_column(&file, &file.read(&[extent])?[0], &dtype.into(), false, len)?;
             return Ok(Source::Memory(column.into()));

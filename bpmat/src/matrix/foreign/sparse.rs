@@ -7,7 +7,7 @@ use super::{Elements, read_as};
 use crate::dtype::with_dtype;
 use crate::matrix::batch::Slots;
 use crate::matrix::lazy::Lazy;
-use crate::matrix::sort::{Sorter, drop_zeros, is_canonical};
+use crate::matrix::sort::{Sorter, close_gap, is_canonical};
 use crate::matrix::source::{GRAIN, Info, Run, Source};
 use crate::matrix::{Matrix, Order, check_shape};
 use crate::runtime::Scratch;
@@ -128,15 +128,8 @@ impl Sparse {
                 at.end =
                     at.start + sorter.sort(&mut indices[at.clone()], &mut values[at.clone()])?;
             }
-            if self.zeros == Zeros::Drop {
-                at.end = at.start + drop_zeros(&mut indices[at.clone()], &mut values[at.clone()]);
-            }
-            if at.start != kept {
-                indices.copy_within(at.clone(), kept);
-                values.copy_within(at.clone(), kept);
-            }
-            *len = at.len() as u32;
-            kept += at.len();
+            let left = close_gap(indices, values, at, kept, self.zeros);
+            (*len, kept) = (left as u32, kept + left);
         }
         Ok(kept)
     }

@@ -8,7 +8,8 @@ use multiversion::multiversion;
 use crate::dtype::with_dtype;
 use crate::expr::Program;
 use crate::matrix::batch::Slots;
-use crate::matrix::sort::drop_zeros;
+use crate::matrix::foreign::Zeros;
+use crate::matrix::sort::close_gap;
 use crate::matrix::source::{Info, Run, Source};
 use crate::matrix::subset::Subset;
 use crate::matrix::{Along, Input, SharedSource};
@@ -177,13 +178,9 @@ fn distinct<T: Value>(
 fn without_zeros<T: Value>(Slots { lens, indices, values, .. }: Slots) -> usize {
     let (values, mut start, mut kept) = (cast_slice_mut::<_, T>(values), 0, 0);
     for len in lens {
-        let all = start..start + *len as usize;
-        let left = drop_zeros(&mut indices[all.clone()], &mut values[all.clone()]);
-        if start != kept {
-            indices.copy_within(start..start + left, kept);
-            values.copy_within(start..start + left, kept);
-        }
-        (start, kept, *len) = (all.end, kept + left, left as u32);
+        let end = start + *len as usize;
+        let left = close_gap(indices, values, start..end, kept, Zeros::Drop);
+        (start, kept, *len) = (end, kept + left, left as u32);
     }
     kept
 }
