@@ -14,6 +14,9 @@ use clap::{Parser, Subcommand};
 pub use groups::*;
 
 const EXAMPLES: &str = "\
+A dataset, an array or a BPCells directory can be at s3://, gs://, az:// or, to read it, http(s)://.
+Keys come from each service's usual environment variables.
+
 Examples:
   bpmat convert cells.h5ad cells.bpmat
   bpmat append cells.bpmat donor2.h5ad

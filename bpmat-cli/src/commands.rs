@@ -6,8 +6,8 @@ mod matrices;
 mod stores;
 
 use bpmat::dataset::StoredDataset;
-
 use bpmat::{Axis, Job, Result};
+use bytesize::ByteSize;
 use clap::CommandFactory;
 
 use crate::args::{Cli, Command, Format, Resources, Selected};
@@ -44,19 +44,22 @@ pub fn run(command: Command, job: Job) -> Result<String> {
         Command::Hstack(inputs) => matrices::stack(inputs, Axis::Col, job),
         Command::Vstack(inputs) => matrices::stack(inputs, Axis::Row, job),
         Command::Transpose { paths, write } => matrices::transpose(&paths, write, job),
-        Command::Info { input, json } if input.is_whole_store() => match stores::open(&input.path)?
-        {
-            stores::Store::Array(array) => Ok(array_info::describe(&array, json)),
-            stores::Store::Dataset(stored) => {
-                dataset_info::describe(&input.path, &stored, json, &job)
+        Command::Info { input, json } => {
+            match input.whole_store()?.map(stores::open).transpose()? {
+                Some(stores::Store::Array(array)) => Ok(array_info::describe(&array, json)),
+                Some(stores::Store::Dataset(stored)) => {
+                    dataset_info::describe(&input.path, &stored, json, &job)
+                }
+                Some(stores::Store::Expression(expr)) => expression_info::describe(&expr, json),
+                None => info::describe(&input, json, &job),
             }
-            stores::Store::Expression(expr) => expression_info::describe(&expr, json),
-        },
-        Command::Info { input, json } => info::describe(&input, json, &job),
-        Command::Verify(input) if input.is_whole_store() => stores::verify(&input.path, &job),
+        }
         Command::Verify(input) => {
-            let entries = input.open(&job)?.matrix().verify(&job)?;
-            Ok(format!("{}: ok, {entries} entries", input.path.display()))
+            let found = match input.whole_store()? {
+                Some(store) => ByteSize(store.verify(&job)?).display().si().to_string(),
+                None => format!("{} entries", input.open(&job)?.matrix().verify(&job)?),
+            };
+            Ok(format!("{}: ok, {found}", input.path.display()))
         }
         Command::History { path, json } => stores::history(&path, json),
         Command::Consolidate { path, resources } => {

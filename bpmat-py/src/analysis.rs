@@ -1,5 +1,7 @@
 //! `bpmat::analysis`.
 
+use std::sync::Arc;
+
 use bpmat::analysis::{
     self, GeneSet, Groups, Operand, PcaOptions, QcOptions, Statistic, VariableOptions,
 };
@@ -15,6 +17,7 @@ use crate::error::{detached, parse, to_python};
 use crate::job::Job;
 use crate::matrix::{Matrix, axis};
 use crate::part::Part;
+use crate::workers::Workers;
 
 #[pyclass(frozen, module = "bpmat._bpmat")]
 pub struct Lazy(analysis::LazyMatrix);
@@ -129,12 +132,30 @@ impl Lazy {
         detached(py, || self.0.select(rows, cols)).map(Self)
     }
 
-    fn normalize_total(&self, py: Python, target: Option<f64>, job: &Job) -> PyResult<Self> {
-        job.run(py, |job| self.0.normalize_total(target, job)).map(Self)
+    fn normalized(&self, totals: PyReadonlyArray1<f64>, target: Option<f64>) -> PyResult<Self> {
+        wrap(self.0.normalized(totals.as_slice()?, target))
     }
 
-    fn scale(&self, py: Python, max_value: Option<f64>, job: &Job) -> PyResult<Self> {
-        job.run(py, |job| self.0.scale(max_value, job)).map(Self)
+    fn gene_moments(&self, py: Python, job: &Job) -> PyResult<[Vec<f64>; 3]> {
+        job.run(py, |job| self.0.gene_moments(job))
+    }
+
+    fn scaled(&self, mean: Vec<f64>, variance: Vec<f64>, max_value: Option<f64>) -> PyResult<Self> {
+        wrap(self.0.scaled(&mean, &variance, max_value))
+    }
+
+    fn on(&self, ask: Py<PyAny>) -> Self {
+        Self(self.0.on(Arc::new(Workers(ask))))
+    }
+
+    fn answer(
+        &self,
+        py: Python,
+        rows: (usize, usize),
+        question: &[u8],
+        job: &Job,
+    ) -> PyResult<Vec<u8>> {
+        job.run(py, |job| self.0.answer(rows.0..rows.1, question, job))
     }
 
     fn statistics<'py>(

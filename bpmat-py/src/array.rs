@@ -4,8 +4,6 @@ mod values;
 
 use std::collections::BTreeMap;
 
-use std::path::PathBuf;
-
 use bpmat::array::{self, Transaction};
 
 use pyo3::prelude::*;
@@ -15,7 +13,8 @@ pub use values::{CodecParts, Value, codec};
 use crate::column::{ColumnParts, column};
 use crate::error::{detached, to_python};
 use crate::job::Job;
-use crate::snapshot::{self, Snapshot, Wanted};
+use crate::location::Location;
+use crate::snapshot::Snapshot;
 
 #[pyclass(frozen, module = "bpmat._bpmat")]
 pub struct Array(array::Array);
@@ -47,14 +46,19 @@ impl Array {
     }
 
     #[staticmethod]
-    fn create(py: Python, path: PathBuf, schema: SchemaParts, overwrite: bool) -> PyResult<Self> {
+    fn create(
+        py: Python,
+        location: Location,
+        schema: SchemaParts,
+        overwrite: bool,
+    ) -> PyResult<Self> {
         let schema = values::schema(schema)?;
-        detached(py, || array::Array::create(path, schema, overwrite)).map(Self)
+        detached(py, || array::Array::create(location.0, schema, overwrite)).map(Self)
     }
 
     #[staticmethod]
-    fn open(py: Python, path: PathBuf, version: Option<Wanted>) -> PyResult<Self> {
-        detached(py, || array::Array::open_at(path, &snapshot::version(version)?)).map(Self)
+    fn of(snapshot: &Snapshot) -> PyResult<Self> {
+        snapshot.0.clone().try_into().map(Self).map_err(to_python)
     }
 
     #[getter]

@@ -1,7 +1,5 @@
 //! `bpmat::dataset::Dataset` and `StoredDataset`.
 
-use std::path::PathBuf;
-
 use bpmat::Axis;
 use bpmat::dataset::{self, JoinOptions, Sample, StoredDataset};
 use bpmat::formats::{self, Format, ReadOptions, Written};
@@ -12,15 +10,16 @@ use crate::destination::Destination;
 use crate::directory::Directory;
 use crate::error::{detached, parse, to_python};
 use crate::job::Job;
+use crate::location::Location;
 use crate::matrix::Matrix;
 use crate::part::Part;
-use crate::snapshot::{self, Snapshot, Wanted};
+use crate::snapshot::Snapshot;
 
 #[pyclass(frozen, module = "bpmat._bpmat")]
 pub struct Dataset(pub dataset::Dataset);
 
 #[pyclass(frozen, module = "bpmat._bpmat")]
-pub struct Stored(StoredDataset);
+pub struct Stored(pub StoredDataset);
 
 /// Each dataset, with its key.
 type Samples<'py> = Vec<(PyRef<'py, Dataset>, Option<String>)>;
@@ -30,9 +29,9 @@ fn samples(given: Samples) -> Vec<Sample> {
 }
 
 /// The join, `on`, the label, whether to add none, `index_unique` and `force`.
-type JoinParts = (String, Option<String>, Option<String>, bool, Option<String>, bool);
+pub type JoinParts = (String, Option<String>, Option<String>, bool, Option<String>, bool);
 
-fn join_options(
+pub fn join_options(
     (join, on, label, unlabelled, index_unique, force): JoinParts,
 ) -> PyResult<JoinOptions> {
     Ok(JoinOptions { join: parse(&join)?, on, label, unlabelled, index_unique, force })
@@ -55,20 +54,21 @@ impl Dataset {
     #[staticmethod]
     fn open_all(
         py: Python,
-        paths: Vec<PathBuf>,
+        locations: Vec<Location>,
         options: (Option<String>, Option<String>, bool),
         job: &Job,
     ) -> PyResult<Vec<Self>> {
         let (cells, group, as_stored) = options;
         let options =
             ReadOptions { cells: cells.as_deref().map(parse).transpose()?, group, as_stored };
-        let opened = job.run(py, |job| formats::open_all(&paths, &options, job))?;
+        let locations = Vec::from_iter(locations.into_iter().map(|location| location.0));
+        let opened = job.run(py, |job| formats::open_all(&locations, &options, job))?;
         Ok(opened.into_iter().map(Self).collect())
     }
 
     #[staticmethod]
-    fn format_at(py: Python, path: PathBuf) -> PyResult<String> {
-        detached(py, || Format::detect(path, None)).map(|format| format.to_string())
+    fn format_at(py: Python, location: Location, group: Option<&str>) -> PyResult<String> {
+        detached(py, || Format::detect(location.0, group)).map(|format| format.to_string())
     }
 
     #[staticmethod]
@@ -133,7 +133,7 @@ impl Dataset {
     }
 
     fn write(&self, py: Python, to: &Destination) -> PyResult<Option<Output>> {
-        Ok(match to.job.run(py, |job| formats::write(&self.0, &to.path, &to.options, job))? {
+        Ok(match to.job.run(py, |job| formats::write(&self.0, &to.location, &to.options, job))? {
             Written::Bpmat(stored) => Some(Output::Stored(Stored(stored))),
             Written::Bpcells(directory) => Some(Output::Directory(Directory(directory))),
             Written::Other { .. } => None,
@@ -157,8 +157,8 @@ impl Stored {
 #[pymethods]
 impl Stored {
     #[new]
-    fn open(py: Python, path: PathBuf, version: Option<Wanted>) -> PyResult<Self> {
-        detached(py, || StoredDataset::open_at(path, &snapshot::version(version)?)).map(Self)
+    fn of(py: Python, snapshot: &Snapshot) -> PyResult<Self> {
+        detached(py, || snapshot.0.clone().try_into()).map(Self)
     }
 
     #[getter]

@@ -1,18 +1,17 @@
-//! A path to write, with its `bpmat::formats::WriteOptions`.
-
-use std::path::PathBuf;
+//! A location to write, with its `bpmat::formats::WriteOptions`.
 
 use bpmat::formats::WriteOptions;
 use pyo3::prelude::*;
 
 use crate::error::{detached, parse};
 use crate::job::Job;
+use crate::location::Location;
 
 #[pyclass(frozen, module = "bpmat._bpmat")]
 pub struct Destination {
-    pub path: PathBuf,
+    pub location: bpmat::Location,
     pub options: WriteOptions,
-    /// It spills beside the path.
+    /// It spills beside the location.
     #[pyo3(get)]
     pub job: Job,
 }
@@ -24,7 +23,7 @@ type Parts = (Option<String>, bool, bool, Option<String>, Option<u8>, Option<Str
 #[pymethods]
 impl Destination {
     #[new]
-    fn new(py: Python, path: PathBuf, options: Parts, job: &Job) -> PyResult<Self> {
+    fn new(py: Python, location: Location, options: Parts, job: &Job) -> PyResult<Self> {
         let (format, overwrite, lossy, compression, zarr_version, cells) = options;
         let options = WriteOptions {
             format: format.as_deref().map(parse).transpose()?,
@@ -35,7 +34,7 @@ impl Destination {
             cells: cells.as_deref().map(parse).transpose()?,
             ..WriteOptions::default()
         };
-        let job = Job(detached(py, || options.prepare(&path, &job.0))?);
-        Ok(Self { path, options, job })
+        let job = Job(detached(py, || options.prepare(&location.0, &job.0))?);
+        Ok(Self { location: location.0, options, job })
     }
 }

@@ -10,6 +10,7 @@ use pyo3::types::PyBytes;
 
 use crate::error::{detached, to_python};
 use crate::job::Job;
+use crate::location::Location;
 use crate::matrix::Matrix;
 
 #[pyclass(frozen, module = "bpmat._bpmat")]
@@ -18,8 +19,8 @@ pub struct Directory(pub bpcells::Directory);
 #[pymethods]
 impl Directory {
     #[new]
-    fn open(py: Python, path: PathBuf) -> PyResult<Self> {
-        detached(py, || bpcells::Directory::open(path)).map(Self)
+    fn open(py: Python, location: Location) -> PyResult<Self> {
+        detached(py, || bpcells::Directory::open(location.0)).map(Self)
     }
 
     #[staticmethod]
@@ -50,6 +51,11 @@ impl Directory {
     #[getter]
     fn path(&self) -> &OsStr {
         self.0.path().as_os_str()
+    }
+
+    #[getter]
+    fn location(&self) -> Location {
+        Location(self.0.location().clone())
     }
 
     #[getter]

@@ -1,5 +1,7 @@
 //! The library's errors as Python's.
 
+use std::cell::Cell;
+
 use bpmat::Error;
 use pyo3::exceptions::*;
 use pyo3::prelude::*;
@@ -13,6 +15,16 @@ pyo3::create_exception!(
     "Another writer has made a change impossible."
 );
 
+thread_local! {
+    static RAISED: Cell<Option<PyErr>> = const { Cell::new(None) };
+}
+
+/// For a callback that has raised. It stops the library, and is raised again once that returns.
+pub fn interrupted_by(raised: PyErr) -> Error {
+    RAISED.set(Some(raised));
+    Error::Interrupted
+}
+
 pub fn to_python(error: Error) -> PyErr {
     let message = error.to_string();
     match error {
@@ -22,7 +34,7 @@ pub fn to_python(error: Error) -> PyErr {
                 let text = cause.to_string().replace(&format!(" (os error {number})"), "");
                 PyOSError::new_err((number, text, path.into_os_string()))
             }
-            None => PyOSError::new_err(message),
+            None => std::io::Error::new(cause.kind(), message).into(),
         },
         Error::Format { .. } => FormatError::new_err(message),
         Error::Exists { .. } => PyFileExistsError::new_err(message),
@@ -34,7 +46,7 @@ pub fn to_python(error: Error) -> PyErr {
         Error::Type(_) => PyTypeError::new_err(message),
         Error::Overflow(_) => PyOverflowError::new_err(message),
         Error::OutOfMemory { .. } => PyMemoryError::new_err(message),
-        Error::Interrupted => PyKeyboardInterrupt::new_err(()),
+        Error::Interrupted => RAISED.take().unwrap_or_else(|| PyKeyboardInterrupt::new_err(())),
         _ => PyValueError::new_err(message),
     }
 }

@@ -2,6 +2,7 @@
 
 mod analysis;
 mod array;
+mod assembly;
 mod column;
 mod convert;
 mod dataset;
@@ -10,10 +11,12 @@ mod directory;
 mod error;
 mod job;
 mod loader;
+mod location;
 mod matrix;
 mod nd;
 mod part;
 mod snapshot;
+mod workers;
 
 use pyo3::prelude::*;
 
@@ -27,12 +30,14 @@ mod _bpmat {
     use super::{
         analysis::{Lazy, Pca},
         array::{Array, Batches},
+        assembly::{ArrayAssembly, DatasetAssembly},
         dataset::{Dataset, Stored},
         destination::Destination,
         directory::Directory,
         error::{ConflictError, FormatError},
         job::Job,
         loader::{Loader, Stream},
+        location::Location,
         matrix::Matrix,
         nd::{Expr, NdArray},
         part::Part,

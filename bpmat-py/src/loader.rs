@@ -29,8 +29,9 @@ enum Given<'py> {
     Each(PyReadonlyArray1<'py, f64>),
 }
 
-/// The size of a batch, whether to shuffle, the seed, and whether to drop the last cells.
-type Order = (usize, bool, u64, bool);
+/// The size of a batch, whether to shuffle, the seed, whether to drop the last cells, and the size of
+/// a block.
+type Order = (usize, bool, u64, bool, usize);
 
 /// The matrix, each column, and the positions.
 type BatchParts<'py> = (Bound<'py, PyAny>, Vec<Values<'py>>, Bound<'py, PyArray1<i64>>);
@@ -89,8 +90,9 @@ impl Loader {
             Given::Column(name) => Weights::Column(name),
             Given::Each(each) => Weights::Each(each.as_array().iter().copied().collect()),
         });
-        let (batch_size, shuffle, seed, drop_last) = order;
-        let options = Options { batch_size, shuffle, seed, drop_last, weights, obs, layer };
+        let (batch_size, shuffle, seed, drop_last, block_size) = order;
+        let options =
+            Options { batch_size, block_size, shuffle, seed, drop_last, weights, obs, layer };
         let data: Vec<_> = data.iter().map(|data| data.0.clone()).collect();
         job.run(py, |job| loader::Loader::new(&data, &options, job)).map(Self)
     }

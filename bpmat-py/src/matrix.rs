@@ -12,6 +12,7 @@ use crate::convert::{self, Arrays};
 use crate::directory::Directory;
 use crate::error::{detached, parse, to_python};
 use crate::job::Job;
+use crate::location::Location;
 
 #[pyclass(frozen, module = "bpmat._bpmat")]
 pub struct Matrix(pub bpmat::Matrix);
@@ -51,6 +52,11 @@ impl Matrix {
     }
 
     #[staticmethod]
+    fn blank(shape: [usize; 2], dtype: &str) -> PyResult<Self> {
+        bpmat::Matrix::zeros(shape, parse(dtype)?).map(Self).map_err(to_python)
+    }
+
+    #[staticmethod]
     fn stack(py: Python, parts: Vec<PyRef<Self>>, along: usize) -> PyResult<Self> {
         let parts: Vec<_> = parts.iter().map(|part| part.0.clone()).collect();
         detached(py, || bpmat::Matrix::stack(&parts, axis(along))).map(Self)
@@ -81,6 +87,10 @@ impl Matrix {
             .with_names(axis(along), names.into_iter().collect())
             .map(Self)
             .map_err(to_python)
+    }
+
+    fn without_names(&self) -> Self {
+        Self(self.0.clone().without_names())
     }
 
     fn with_order(&self, order: &str) -> PyResult<Self> {
@@ -123,13 +133,14 @@ impl Matrix {
     fn write(
         &self,
         py: Python,
-        path: PathBuf,
+        location: Location,
         overwrite: bool,
         dtype: Option<&str>,
         job: &Job,
     ) -> PyResult<Directory> {
         let options = WriteOptions { overwrite, dtype: dtype.map(parse).transpose()? };
-        job.run(py, |job| bpcells::Directory::write(&self.0, path, options, job)).map(Directory)
+        job.run(py, |job| bpcells::Directory::write(&self.0, location.0, options, job))
+            .map(Directory)
     }
 
     fn verify(&self, py: Python, job: &Job) -> PyResult<u64> {

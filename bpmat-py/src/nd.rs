@@ -1,9 +1,8 @@
 //! `bpmat::nd`. A handle here never changes: an assignment returns the new version.
 
-mod arguments;
+pub mod arguments;
 
 use std::ffi::OsStr;
-use std::path::PathBuf;
 
 use arguments::{Fields, Key, OptionParts, fields, from_fields, indices, options};
 use bpmat::nd::{self, Function, Reduction};
@@ -12,12 +11,13 @@ use pyo3::prelude::*;
 
 use crate::array::Value;
 use crate::convert::buffer;
-use crate::error::{detached, parse, to_python};
+use crate::error::{detached, interrupted_by, parse, to_python};
 use crate::job::Job;
-use crate::snapshot::{self, Snapshot, Wanted};
+use crate::location::Location;
+use crate::snapshot::Snapshot;
 
 #[pyclass(frozen, module = "bpmat._bpmat")]
-pub struct NdArray(nd::NdArray);
+pub struct NdArray(pub nd::NdArray);
 
 #[pyclass(frozen, module = "bpmat._bpmat")]
 pub struct Expr(nd::Expr);
@@ -36,8 +36,8 @@ fn named<'a>(parts: &'a [(String, PyRef<Expr>)]) -> impl Iterator<Item = (&'a st
 #[pymethods]
 impl NdArray {
     #[staticmethod]
-    fn open(py: Python, path: PathBuf, version: Option<Wanted>) -> PyResult<Self> {
-        detached(py, || nd::NdArray::open_at(path, &snapshot::version(version)?)).map(Self)
+    fn of(snapshot: &Snapshot) -> PyResult<Self> {
+        snapshot.0.clone().try_into().map(Self).map_err(to_python)
     }
 
     #[staticmethod]
@@ -63,7 +63,7 @@ impl NdArray {
         storage: OptionParts,
         job: &Job,
     ) -> PyResult<Self> {
-        let (fields, options, mut raised) = (fields(types)?, options(storage)?, None);
+        let (fields, options) = (fields(types)?, options(storage)?);
         let made = job.run(py, |job| {
             nd::NdArray::from_fn(&shape, &fields, &options, job, |area| {
                 let ends: Vec<_> = area.iter().map(|range| (range.start, range.end)).collect();
@@ -71,12 +71,10 @@ impl NdArray {
                     let arrays = read.bind(py).call1((ends,))?.try_iter()?;
                     arrays.map(|array| Ok(buffer(&array?)?.into())).collect::<PyResult<_>>()
                 });
-                columns
-                    .map_err(|error| raised = Some(error))
-                    .map_err(|()| bpmat::Error::Interrupted)
+                columns.map_err(interrupted_by)
             })
         });
-        raised.map_or(made.map(Self), Err)
+        made.map(Self)
     }
 
     #[getter]
@@ -175,8 +173,8 @@ impl Expr {
     }
 
     #[staticmethod]
-    fn open(py: Python, path: PathBuf) -> PyResult<Self> {
-        detached(py, || nd::Expr::open(path)).map(Self)
+    fn open(py: Python, location: Location) -> PyResult<Self> {
+        detached(py, || nd::Expr::open(location.0)).map(Self)
     }
 
     fn cast(&self, dtype: &str) -> PyResult<Self> {
@@ -243,7 +241,7 @@ impl Expr {
         job.run(py, |job| self.0.reduce(how, axes.as_deref(), keep_axes, job)).map(Self)
     }
 
-    fn save(&self, py: Python, path: PathBuf, overwrite: bool) -> PyResult<()> {
-        detached(py, || self.0.save(path, overwrite))
+    fn save(&self, py: Python, location: Location, overwrite: bool) -> PyResult<()> {
+        detached(py, || self.0.save(location.0, overwrite))
     }
 }

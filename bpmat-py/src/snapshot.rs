@@ -1,7 +1,6 @@
 //! `bpmat::fragment::Snapshot`: what arrays and datasets have in common.
 
 use std::ffi::OsStr;
-use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use bpmat::fragment::{self, DEFAULT_RETENTION, Version};
@@ -9,6 +8,7 @@ use pyo3::prelude::*;
 
 use crate::error::detached;
 use crate::job::Job;
+use crate::location::Location;
 
 type CommitParts = (u64, SystemTime, String, Vec<String>, bool);
 
@@ -22,7 +22,7 @@ pub enum Wanted {
     Tag(String),
 }
 
-pub fn version(wanted: Option<Wanted>) -> bpmat::Result<Version> {
+fn version(wanted: Option<Wanted>) -> bpmat::Result<Version> {
     Ok(match wanted {
         None => Version::Latest,
         Some(Wanted::Number(number)) => Version::Number(
@@ -36,11 +36,24 @@ pub fn version(wanted: Option<Wanted>) -> bpmat::Result<Version> {
 
 #[pymethods]
 impl Snapshot {
-    /// What kind of store is at a path, if any is.
+    #[new]
+    fn at(py: Python, location: Location, wanted: Option<Wanted>) -> PyResult<Self> {
+        detached(py, || fragment::Snapshot::at(location.0, &version(wanted)?)).map(Self)
+    }
+
     #[staticmethod]
-    fn kind_at(py: Python, path: PathBuf) -> PyResult<Option<String>> {
-        let kind = || Ok(fragment::Snapshot::newest(&path)?.kind().into());
-        detached(py, || fragment::is_store(&path).then(kind).transpose())
+    fn find(py: Python, location: Location, wanted: Option<Wanted>) -> PyResult<Option<Self>> {
+        Ok(detached(py, || fragment::Snapshot::find(location.0, &version(wanted)?))?.map(Self))
+    }
+
+    #[getter]
+    fn kind(&self) -> &str {
+        self.0.kind()
+    }
+
+    #[getter]
+    fn location(&self) -> Location {
+        Location(self.0.location())
     }
 
     #[getter]

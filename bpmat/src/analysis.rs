@@ -20,6 +20,7 @@
 //! # Ok::<(), bpmat::Error>(())
 //! ```
 
+mod cluster;
 mod coverage;
 mod eigen;
 mod gaps;
@@ -37,6 +38,7 @@ mod table;
 mod tally;
 mod variable;
 
+pub use cluster::Workers;
 pub use groups::Groups;
 pub use lazy::{LazyMatrix, Operand};
 pub use pca::{Pca, PcaOptions};

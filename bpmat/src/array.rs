@@ -62,7 +62,7 @@ use crate::column::kind;
 pub use crate::column::{Column, Kind, Scalar};
 use crate::fragment::{self, Commit, Content, Snapshot, Vacuumed, Version};
 use crate::storage::Store;
-use crate::{Job, Result};
+use crate::{Job, Location, Result};
 
 const KIND: &str = "array";
 
@@ -84,9 +84,9 @@ pub struct Array {
 
 impl Array {
     /// Creates an empty array. With `overwrite`, that is a new version of any array already there.
-    pub fn create(path: impl AsRef<Path>, schema: Schema, overwrite: bool) -> Result<Self> {
+    pub fn create(location: impl Into<Location>, schema: Schema, overwrite: bool) -> Result<Self> {
         let schema = schema.complete()?;
-        Self::create_in(fragment::create_local(path.as_ref())?, &schema, overwrite)
+        Self::create_in(fragment::create_store(&location.into())?, &schema, overwrite)
     }
 
     fn create_in(store: Arc<dyn Store>, schema: &Schema, overwrite: bool) -> Result<Self> {
@@ -96,13 +96,13 @@ impl Array {
     }
 
     /// Opens the newest version.
-    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        Self::open_at(path, &Version::Latest)
+    pub fn open(location: impl Into<Location>) -> Result<Self> {
+        Self::open_at(location, &Version::Latest)
     }
 
     /// Opens any version that has not been vacuumed. No fragment is opened until it is read.
-    pub fn open_at(path: impl AsRef<Path>, version: &Version) -> Result<Self> {
-        Self::new(Snapshot::open(fragment::open_local(path.as_ref())?, version)?)
+    pub fn open_at(location: impl Into<Location>, version: &Version) -> Result<Self> {
+        Self::new(Snapshot::at(location, version)?)
     }
 
     fn new(snapshot: Snapshot) -> Result<Self> {
@@ -187,6 +187,14 @@ impl Array {
     /// Checks every byte of every version that is kept, and returns the size of their fragments.
     pub fn verify(&self, job: &Job) -> Result<u64> {
         self.snapshot.verify(job)
+    }
+}
+
+impl TryFrom<Snapshot> for Array {
+    type Error = crate::Error;
+
+    fn try_from(snapshot: Snapshot) -> Result<Self> {
+        Self::new(snapshot)
     }
 }
 

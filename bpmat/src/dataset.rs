@@ -49,10 +49,10 @@ pub use part::{Form, Group, INDEX, Part, Style};
 pub use rules::MEASURED;
 pub(crate) use rules::{Dim, MAX_DEPTH, axes};
 pub use series::{Categories, Series, Type};
-pub use stored::{FragmentInfo, StoredDataset};
+pub use stored::{Assembly, FragmentInfo, Shard, StoredDataset};
 use view::spread;
 
-use crate::{Axis, Column, Error, Kind, Matrix, Names, Result};
+use crate::{Axis, Column, Error, Kind, Location, Matrix, Names, Result};
 
 /// Cells by genes, with annotations. Nothing is read until it is asked for, and cloning is cheap.
 #[derive(Clone, Debug)]
@@ -176,7 +176,12 @@ impl Dataset {
     /// Notes that this is all that `path` holds. Keys are made from the path as the user gave it,
     /// and not from where its links lead.
     pub(crate) fn known_as(self, path: &Path) -> Self {
-        Self { origin: std::path::absolute(path).ok().or(self.origin.clone()), ..self }
+        match Location::from(path).is_remote() {
+            true => Self { origin: Some(path.into()), ..self },
+            false => {
+                Self { origin: std::path::absolute(path).ok().or(self.origin.clone()), ..self }
+            }
+        }
     }
 
     /// The numbers of cells and genes.

@@ -16,9 +16,11 @@ pub(crate) use file::{Extent, FragmentReader, FragmentWriter, Sealed};
 pub use manifest::Commit;
 pub(crate) use manifest::{Content, Fragment, Id, decode, encode};
 use manifest::{Manifest, State};
+pub(crate) use place::{Site, create_store};
 pub use vacuum::{DEFAULT_RETENTION, Vacuumed};
 
-use crate::storage::{LocalStore, Store};
+use crate::runtime::side_by_side;
+use crate::storage::{Location, Store, absent, open_store};
 use crate::{Error, Job, Result};
 
 /// Which version of a store to open.
@@ -33,7 +35,7 @@ pub enum Version {
     Tag(String),
 }
 
-/// Whether `path` is a store, of whatever kind.
+/// Whether the directory `path` is a store, of whatever kind. [`Snapshot::find`] takes URLs too.
 pub fn is_store(path: impl AsRef<Path>) -> bool {
     path.as_ref().join(log::VERSIONS).is_dir()
 }
@@ -44,14 +46,6 @@ pub struct Snapshot {
     store: Arc<dyn Store>,
     commit: Commit,
     state: Arc<State>,
-}
-
-pub(crate) fn open_local(path: &Path) -> Result<Arc<dyn Store>> {
-    Ok(Arc::new(LocalStore::open(path)?))
-}
-
-pub(crate) fn create_local(path: &Path) -> Result<Arc<dyn Store>> {
-    Ok(Arc::new(LocalStore::create(path, &log::name(0))?))
 }
 
 impl Snapshot {
@@ -77,25 +71,48 @@ impl Snapshot {
     }
 
     /// Opens the newest version of an array or a dataset.
-    pub fn newest(path: impl AsRef<Path>) -> Result<Self> {
-        Self::open(open_local(path.as_ref())?, &Version::Latest)
+    pub fn newest(location: impl Into<Location>) -> Result<Self> {
+        Self::at(location, &Version::Latest)
+    }
+
+    /// Opens any version that has not been vacuumed.
+    pub fn at(location: impl Into<Location>, version: &Version) -> Result<Self> {
+        Self::open(open_store(&location.into())?, version)
+    }
+
+    /// As [`Snapshot::at`], but `None` if what is there, if anything, is not a store.
+    pub fn find(location: impl Into<Location>, version: &Version) -> Result<Option<Self>> {
+        match location.into() {
+            url if url.is_remote() => Self::find_in(open_store(&url)?, version),
+            local => is_store(local.path()).then(|| Self::at(local, version)).transpose(),
+        }
     }
 
     pub(crate) fn open(store: Arc<dyn Store>, version: &Version) -> Result<Self> {
+        Self::find_in(store.clone(), version)?.ok_or_else(|| match store.location().is_remote() {
+            true => absent(store.root(), "bpmat store"),
+            false => Error::format(store.root(), "not a bpmat store: it has no versions"),
+        })
+    }
+
+    fn find_in(store: Arc<dyn Store>, version: &Version) -> Result<Option<Self>> {
         let missing = |what| Error::Name(format!("{}: there is no {what}", store.root().display()));
         let manifest = match version {
             Version::Latest => log::latest(&*store)?,
-            Version::Number(n) => {
-                log::read(&*store, *n)?.ok_or_else(|| missing(format!("version {n}")))?
-            }
+            Version::Number(n) => match log::read(&*store, *n)? {
+                None if log::read(&*store, 0)?.is_some() => Err(missing(format!("version {n}")))?,
+                found => found,
+            },
             Version::Tag(tag) => {
-                let latest = Self::open(store.clone(), &Version::Latest)?;
+                let Some(latest) = Self::find_in(store.clone(), &Version::Latest)? else {
+                    return Ok(None);
+                };
                 let number =
                     latest.state.tags.get(tag).ok_or_else(|| missing(format!("tag {tag:?}")))?;
-                return Self::open(store, &Version::Number(*number));
+                Some(log::require(&*store, *number)?)
             }
         };
-        Self::new(store, manifest)
+        manifest.map(|manifest| Self::new(store, manifest)).transpose()
     }
 
     fn new(store: Arc<dyn Store>, Manifest { commit, state }: Manifest) -> Result<Self> {
@@ -110,9 +127,14 @@ impl Snapshot {
         &self.content().kind
     }
 
-    /// The absolute path of the store.
+    /// The absolute path of the store, or its URL.
     pub fn path(&self) -> &Path {
         self.store.root()
+    }
+
+    /// What opens the store again.
+    pub fn location(&self) -> Location {
+        self.store.location()
     }
 
     /// Tells this store from any other that has been at its path.
@@ -164,12 +186,12 @@ impl Snapshot {
     ) -> Result<Self> {
         self.advance(operation, |_, state| {
             // A vacuum dooms files in a commit before it deletes them, so one of these must see it.
-            for fragment in added {
-                if state.doomed.contains(&fragment.id)
-                    || self.store.get(&fragment.name())?.is_none()
-                {
-                    return Err(self.conflict("a vacuum removed what this write had stored"));
-                }
+            let is_gone = |fragment: &Fragment| {
+                Ok(state.doomed.contains(&fragment.id)
+                    || self.store.get(&fragment.name())?.is_none())
+            };
+            if side_by_side(added, is_gone)?.contains(&true) {
+                return Err(self.conflict("a vacuum removed what this write had stored"));
             }
             state.content = change(&state.content)?;
             Ok(true)
@@ -230,7 +252,7 @@ impl Snapshot {
             let tags = tags.map(|(tag, _)| tag.clone()).collect();
             Ok(Commit { tags, is_vacuumed: !head.state.keeps(version), ..commit })
         };
-        (0..=head.version()).map(describe).collect()
+        side_by_side(0..=head.version(), describe)
     }
 
     /// Checks every byte of every version that is kept, and returns the size of their fragments.
@@ -244,7 +266,12 @@ impl Snapshot {
                 .extend(state.into_iter().flat_map(|s| s.content.fragments).map(|f| (f.id, f)));
         }
         let bytes = fragments.values().map(|fragment| fragment.bytes).sum();
-        fragments.values().try_for_each(|fragment| self.read(fragment)?.verify(job))?;
+        // What a cache holds says nothing of the store.
+        let store = match self.location().uncached() {
+            Some(location) => open_store(&location)?,
+            None => self.store.clone(),
+        };
+        fragments.values().try_for_each(|fragment| fragment.open(&*store)?.verify(job))?;
         Ok(bytes)
     }
 }

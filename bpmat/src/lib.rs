@@ -25,12 +25,13 @@
 //! their statistics and PCA in [`analysis`],
 //! dense and sparse arrays of any rank in [`mod@array`], and lazy expressions over those in [`nd`].
 //!
-//! Two default features add [`formats`]. `hdf5` is for h5ad, 10x and loom files: it builds libhdf5
-//! from source and links it statically, which needs cmake. `zarr` is for Zarr stores.
+//! There are three default features. `hdf5` is for h5ad, 10x and loom files: it builds libhdf5 from
+//! source and links it statically, which needs cmake. `zarr` is for Zarr stores. `remote` lets a
+//! [`Location`] be a URL.
 
 #![allow(clippy::single_range_in_vec_init, reason = "a list of one run is common, and meant")]
 #![cfg_attr(
-    not(all(feature = "hdf5", feature = "zarr")),
+    not(all(feature = "hdf5", feature = "remote", feature = "zarr")),
     allow(unused, reason = "formats share their parts in too many ways to mark each")
 )]
 
@@ -61,3 +62,4 @@ pub use dtype::{Bool, DType, Value, f16};
 pub use error::{Error, Result};
 pub use matrix::{Axis, Buffer, Compressed, Matrix, Names, Order, Selection, bpcells};
 pub use runtime::{Job, Progress};
+pub use storage::Location;

@@ -45,6 +45,9 @@ pub struct Options {
     pub batch_size: usize,
     /// Whether each epoch has an order of its own, as by default, or that of the data.
     pub shuffle: bool,
+    /// How many neighbours stay together in a shuffle, or in a split. The default is 1. More make a
+    /// batch less random, and take that many times fewer requests of a server.
+    pub block_size: usize,
     /// With the epoch, the rank and the number of ranks, this decides the order.
     pub seed: u64,
     /// Leave out the cells at the end of an epoch that don't fill a batch on every rank.
@@ -62,6 +65,7 @@ impl Default for Options {
         Self {
             batch_size: 1024,
             shuffle: true,
+            block_size: 1,
             seed: 0,
             drop_last: false,
             weights: None,

@@ -9,6 +9,7 @@ pub(crate) mod compact;
 mod compose;
 pub(crate) mod foreign;
 mod formula;
+mod herald;
 mod interop;
 mod lazy;
 pub(crate) mod names;
@@ -44,7 +45,7 @@ pub use selection::Selection;
 pub(crate) use selection::{Picks, Placement};
 use source::Source;
 
-use crate::{DType, Error, Job, Result};
+use crate::{DType, Error, Job, Location, Result};
 
 /// A sparse matrix: stored, imported, or a lazy view of others. Cloning is cheap.
 #[derive(Clone)]
@@ -63,8 +64,13 @@ impl Matrix {
     pub const MAX_LEN: usize = u32::MAX as usize;
 
     /// Opens a BPCells directory. [`bpcells::Directory`] tells more about one, or loads it.
-    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        Ok(bpcells::Directory::open(path)?.matrix().clone())
+    pub fn open(location: impl Into<Location>) -> Result<Self> {
+        Ok(bpcells::Directory::open(location)?.matrix().clone())
+    }
+
+    /// A row-major matrix with no entries.
+    pub fn zeros(shape: [usize; 2], dtype: DType) -> Result<Self> {
+        check_shape(shape).map(|()| Self::blank(shape, dtype)).map_err(Error::Invalid)
     }
 
     fn new(source: Lazy, shape: [usize; 2], order: Order, dtype: DType) -> Self {
@@ -111,6 +117,11 @@ impl Matrix {
         }
         self.names[axis as usize] = Some(names);
         Ok(self)
+    }
+
+    /// This matrix with no names.
+    pub fn without_names(self) -> Self {
+        self.named([None, None])
     }
 
     /// The transpose. It is free: the same vectors count as columns instead of rows.

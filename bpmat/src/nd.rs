@@ -27,6 +27,7 @@
 //! ```
 
 mod array;
+mod assembly;
 mod assign;
 mod blocks;
 mod create;
@@ -42,6 +43,7 @@ mod reduce;
 mod saved;
 
 pub use array::NdArray;
+pub use assembly::Assembly;
 pub use create::Options;
 pub use expr::Expr;
 pub use index::Index;

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use bpmat::bpcells::{Directory, WriteOptions};
 use bpmat::formats::{self, Format, Input};
-use bpmat::fragment::is_store;
+use bpmat::fragment::{Snapshot, Version};
 use bpmat::{Axis, Job, Matrix, Result};
 
 use crate::args::{InOut, Layout, Output, Selected, Source, Stack, Write};
@@ -48,9 +48,12 @@ impl Source {
         Format::detect(&self.path, self.group.name.as_deref())
     }
 
-    /// Whether it is an array or a dataset, and not one matrix of that.
-    pub fn is_whole_store(&self) -> bool {
-        self.group.name.is_none() && is_store(&self.path)
+    /// The array or the dataset that it is, unless it is one matrix of that, or something else.
+    pub fn whole_store(&self) -> Result<Option<Snapshot>> {
+        match self.group.name {
+            None => Snapshot::find(&self.path, &Version::Latest),
+            Some(_) => Ok(None),
+        }
     }
 }
 

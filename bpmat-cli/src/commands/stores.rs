@@ -17,21 +17,16 @@ pub enum Store {
     Expression(Expr),
 }
 
-pub fn open(path: &Path) -> Result<Store> {
-    match Snapshot::newest(path)?.kind() {
-        "array" => Array::open(path).map(Store::Array),
-        "expression" => Expr::open(path).map(Store::Expression),
-        _ => StoredDataset::open(path).map(Store::Dataset),
+pub fn open(snapshot: Snapshot) -> Result<Store> {
+    match snapshot.kind() {
+        "array" => snapshot.try_into().map(Store::Array),
+        "expression" => Expr::open(snapshot.location()).map(Store::Expression),
+        _ => snapshot.try_into().map(Store::Dataset),
     }
 }
 
-pub fn verify(path: &Path, job: &Job) -> Result<String> {
-    let bytes = ByteSize(Snapshot::newest(path)?.verify(job)?).display().si();
-    Ok(format!("{}: ok, {bytes}", path.display()))
-}
-
 pub fn consolidate(path: &Path, job: &Job) -> Result<String> {
-    let (before, after, version) = match open(path)? {
+    let (before, after, version) = match open(Snapshot::newest(path)?)? {
         Store::Array(mut array) => {
             let before = array.fragments().len();
             array.consolidate(job)?;

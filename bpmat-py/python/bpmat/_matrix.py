@@ -11,8 +11,12 @@ from numpy.typing import DTypeLike
 
 from bpmat import _index, _scipy
 from bpmat._analysis.algebra import Algebra
-from bpmat._bpmat import Directory, FormatError, Job, Lazy, Matrix
-from bpmat._options import Resources, StrPath, make_job
+from bpmat._bpmat import Directory, FormatError, Job, Lazy, Location, Matrix
+from bpmat._dask.reading import ONE_THREAD, from_blocks
+from bpmat._options import Resources, StorageOptions, StrPath, locate, make_job
+
+#: The vectors in a block of a Dask array. As cells they take about 160 MB.
+BLOCK = 10_000
 
 
 class WriteOptions(Resources, total=False):
@@ -21,6 +25,7 @@ class WriteOptions(Resources, total=False):
     overwrite: bool
     order: Literal["row", "col"] | None
     dtype: DTypeLike | None
+    storage_options: StorageOptions
 
 
 class Sliceable(Algebra):
@@ -96,8 +101,15 @@ class Sliceable(Algebra):
         Each index is an int, a slice, positions, a boolean mask or names. Two lists select their
         cross product.
         """
-        rows, cols = _index.split(self._checked(key))
-        return _scipy.wrap(self.order, *self._matrix.read(rows, cols, self._job))
+        found: _scipy.Compressed = self._read(self._checked(key), self._job)
+        return found
+
+    def _read(self, key: Any, job: Job) -> Any:
+        return _scipy.wrap(self.order, *self._matrix.read(*_index.split(key), job))
+
+    def to_dask(self, chunks: int = BLOCK) -> Any:
+        """A Dask array of SciPy matrices, each of so many rows or, if it is col-major, columns."""
+        return from_blocks(self, _read_block, (chunks, -1) if self.order == "row" else (-1, chunks))
 
     def __array__(self, *_args: object, **_kwargs: object) -> NoReturn:
         raise TypeError("to make a dense array, slice first: matrix[:, :].toarray()")
@@ -105,6 +117,10 @@ class Sliceable(Algebra):
     def verify(self) -> None:
         """Reads everything, and raises `FormatError` unless it is well formed."""
         self._matrix.verify(self._job)
+
+
+def _read_block(matrix: Sliceable, key: tuple[slice | int, ...]) -> Any:
+    return matrix._read(key, ONE_THREAD)
 
 
 class _Packed(Sliceable):
@@ -115,6 +131,10 @@ class _Packed(Sliceable):
         self._matrix = directory.matrix.transpose() if transposed else directory.matrix
         self.threads = threads
         return self
+
+    @classmethod
+    def _of(cls, directory: Directory, transposed: bool, threads: int | None) -> Self:
+        return object.__new__(cls)._attach(directory, transposed, threads)
 
     @property
     def nnz(self) -> int:
@@ -128,9 +148,7 @@ class _Packed(Sliceable):
 
     def transpose(self) -> Self:
         """The transpose, as a view that costs nothing."""
-        return object.__new__(type(self))._attach(
-            self._directory, not self._transposed, self._threads
-        )
+        return self._of(self._directory, not self._transposed, self._threads)
 
     def _describe(self, place: str) -> str:
         return (
@@ -156,14 +174,18 @@ class DirMatrix(_Packed):
     memory, tmp_dir
         Working memory, in bytes or as "4GB", and where the rest spills when the order changes. By
         default, 1 GiB and beside the output.
+    storage_options
+        For a URL: keys, an endpoint, `anon` or `cache_dir`.
     """
 
-    def __init__(self, dir: StrPath, threads: int | None = None) -> None:
-        self._attach(Directory(os.path.expanduser(dir)), False, threads)
+    def __init__(
+        self, dir: StrPath, threads: int | None = None, *, storage_options: StorageOptions = None
+    ) -> None:
+        self._attach(Directory(locate(dir, storage_options)), False, threads)
 
     @property
     def dir(self) -> str:
-        """The absolute path of the directory."""
+        """The absolute path of the directory, or its URL."""
         return self._directory.path
 
     @classmethod
@@ -223,32 +245,40 @@ class DirMatrix(_Packed):
         threads: int | None = None,
         memory: int | str | None = None,
         tmp_dir: StrPath | None = None,
+        storage_options: StorageOptions = None,
     ) -> Self:
         job = make_job(threads, memory, tmp_dir)
         matrix = Matrix.stack([part.with_order(order) if order else part for part in parts], axis)
         dtype_name = None if dtype is None else np.dtype(dtype).name
-        directory = matrix.write(os.path.expanduser(path), overwrite, dtype_name, job)
-        return object.__new__(cls)._attach(directory, False, threads)
+        directory = matrix.write(locate(path, storage_options), overwrite, dtype_name, job)
+        return cls._of(directory, False, threads)
 
     def __repr__(self) -> str:
         return self._describe(f"\n\t{self.dir}")
 
-    def __getstate__(self) -> tuple[str, int, bool, int | None]:
-        return self.dir, self._directory.fingerprint(), self._transposed, self._threads
+    def __getstate__(self) -> tuple[Location, int, bool, int | None]:
+        return (
+            self._directory.location,
+            self._directory.fingerprint(),
+            self._transposed,
+            self._threads,
+        )
 
-    def __setstate__(self, state: tuple[str, int, bool, int | None]) -> None:
-        path, fingerprint, transposed, threads = state
-        directory = Directory(path)
+    def __setstate__(self, state: tuple[Location, int, bool, int | None]) -> None:
+        location, fingerprint, transposed, threads = state
+        directory = Directory(location)
         if directory.fingerprint() != fingerprint:
-            raise FormatError(f"{path}: it no longer holds the matrix that was pickled")
+            raise FormatError(f"{location.path}: it no longer holds the matrix that was pickled")
         self._attach(directory, transposed, threads)
 
 
 class MemMatrix(_Packed):
     """A BPCells matrix directory, loaded into memory and still packed."""
 
-    def __init__(self, dir: StrPath, threads: int | None = None) -> None:
-        directory = Directory(os.path.expanduser(dir))
+    def __init__(
+        self, dir: StrPath, threads: int | None = None, *, storage_options: StorageOptions = None
+    ) -> None:
+        directory = Directory(locate(dir, storage_options))
         self._attach(directory.load(Job(threads or 0)), False, threads)
 
     def __repr__(self) -> str:

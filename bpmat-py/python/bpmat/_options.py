@@ -1,11 +1,29 @@
-"""Paths and resources, as every function takes them."""
+"""Locations and resources, as every function takes them."""
 
 import os
+from collections.abc import Mapping
 from typing import TypeAlias, TypedDict
 
-from bpmat._bpmat import Job
+from bpmat._bpmat import Job, Location
 
 StrPath: TypeAlias = str | os.PathLike[str]
+#: Keys, an endpoint and the like, for a URL. They add to the service's environment variables.
+StorageOptions: TypeAlias = Mapping[str, str | bool | int | os.PathLike[str] | None] | None
+
+
+def locate(path: StrPath | Location, storage_options: StorageOptions = None) -> Location:
+    if isinstance(path, Location):
+        return path
+    options = {}
+    for name, value in (storage_options or {}).items():
+        if not isinstance(value, str | int | os.PathLike | None):
+            raise TypeError(f"the storage option {name!r} must be a string, a number or a bool")
+        if value is not None:
+            is_path = name == "cache_dir"
+            options[name] = (
+                os.path.abspath(os.path.expanduser(str(value))) if is_path else str(value)
+            )
+    return Location(os.path.expanduser(path), options)
 
 
 class Resources(TypedDict, total=False):

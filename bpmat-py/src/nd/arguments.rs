@@ -1,7 +1,5 @@
 //! Indices, fields and options, in the forms that `bpmat.nd` gives them.
 
-use std::path::PathBuf;
-
 use bpmat::DType;
 use bpmat::nd::{Index, Options};
 use pyo3::exceptions::{PyIndexError, PyOverflowError};
@@ -10,11 +8,12 @@ use pyo3::types::{PyBool, PySlice};
 
 use crate::array::{CodecParts, codec};
 use crate::error::parse;
+use crate::location::Location;
 
 pub type Key<'py> = Vec<Bound<'py, PyAny>>;
 pub type Fields = Vec<(String, String)>;
-/// The path, whether to overwrite, the codec and the tile.
-pub type OptionParts = (Option<PathBuf>, bool, CodecParts, Option<Vec<usize>>);
+/// The location, whether to overwrite, the codec and the tile.
+pub type OptionParts = (Option<Location>, bool, CodecParts, Option<Vec<usize>>);
 
 pub fn indices(key: Key) -> PyResult<Vec<Index>> {
     key.iter().map(index).collect()
@@ -58,6 +57,11 @@ pub fn from_fields(fields: Vec<(String, DType)>) -> Fields {
     fields.into_iter().map(|(name, dtype)| (name, dtype.to_string())).collect()
 }
 
-pub fn options((path, overwrite, parts, tile): OptionParts) -> PyResult<Options> {
-    Ok(Options { path, overwrite, codec: codec(parts)?, tile })
+pub fn options((location, overwrite, parts, tile): OptionParts) -> PyResult<Options> {
+    Ok(Options {
+        location: location.map(|location| location.0),
+        overwrite,
+        codec: codec(parts)?,
+        tile,
+    })
 }

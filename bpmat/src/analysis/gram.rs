@@ -4,10 +4,8 @@
 //! rows, and multiplied with the entries of each later column. So the work for a pair follows the
 //! emptier of the two, and is all done with vectors.
 
-use std::cmp::Reverse;
-
-use faer::Mat;
 use multiversion::multiversion;
+use ndarray::Array2;
 
 use super::product::weighted_sum;
 use super::tally::{floats, with_float};
@@ -62,16 +60,16 @@ impl Block {
     }
 }
 
-/// `matrix` is row-major. `counts` has about the number of entries in each column.
-pub(super) fn gram(matrix: &Matrix, counts: &[f64], job: &Job) -> Result<Mat<f64>> {
+/// `matrix` is row-major. `densities` has about the share of entries in each column.
+pub(super) fn gram(matrix: &Matrix, densities: &[f64], job: &Job) -> Result<Array2<f64>> {
     let (matrix, [rows, cols]) = (floats(matrix), matrix.shape());
     let (mut order, mut ranks) = (Vec::from_iter(0..cols), vec![0; cols]);
-    order.sort_by_key(|&col| Reverse(counts[col] as u64));
+    order.sort_by(|&a, &b| densities[b].total_cmp(&densities[a]));
     order.iter().zip(0..).for_each(|(&col, rank)| ranks[col] = rank);
 
     let panels = (0..cols).step_by(PANEL).map(|first| zeroed::<[f64; PANEL]>(cols - first));
     let mut panels = panels.collect::<Result<Vec<_>>>()?;
-    let per_block = counts.iter().sum::<f64>() * BLOCK as f64 / rows as f64 + cols as f64;
+    let per_block = densities.iter().sum::<f64>() * BLOCK as f64 + cols as f64;
     let held = ((HELD / per_block) as usize).max(job.threads()) * BLOCK;
     // This makes any change of order, with all threads.
     let whole = matrix.whole(job)?;
@@ -81,6 +79,7 @@ pub(super) fn gram(matrix: &Matrix, counts: &[f64], job: &Job) -> Result<Mat<f64
             done: some.start as u64,
             total: rows as u64,
         })?;
+        whole.part(some.start..rows.min(some.end + held)).will_read();
         let blocks = job.map("covariance", 0, steps(some, BLOCK).map(Ok), |rows| {
             Ok((Block::read(whole.part(rows), &ranks)?, 0))
         })?;
@@ -92,7 +91,7 @@ pub(super) fn gram(matrix: &Matrix, counts: &[f64], job: &Job) -> Result<Mat<f64
             Ok(0)
         })?;
     }
-    Ok(Mat::from_fn(cols, cols, |i, j| {
+    Ok(Array2::from_shape_fn((cols, cols), |(i, j)| {
         let [full, empty] =
             [ranks[i].min(ranks[j]), ranks[i].max(ranks[j])].map(|rank| rank as usize);
         panels[full / PANEL][empty - full / PANEL * PANEL][full % PANEL]

@@ -1,7 +1,9 @@
 //! A matrix, seen through an expression.
 
 use std::fmt;
+use std::sync::Arc;
 
+use super::cluster::{Argument, Cluster, Step};
 use super::gaps::{Gaps, evaluate};
 use crate::dataset::Dataset;
 use crate::expr::{Function, Node, Term};
@@ -23,6 +25,7 @@ pub struct LazyMatrix {
     pub(super) gaps: Option<Gaps>,
     /// The dataset whose cells and genes it has, and the axis of the cells.
     home: Option<(Dataset, Axis)>,
+    pub(super) cluster: Option<Arc<Cluster>>,
 }
 
 /// An argument of a function.
@@ -47,7 +50,8 @@ impl LazyMatrix {
     /// With no `gaps`, `base` has an entry everywhere.
     fn new(base: Matrix, gaps: Option<Gaps>, home: Option<(Dataset, Axis)>) -> Result<Self> {
         let base_gaps = gaps.clone().map_or_else(|| Gaps::zero(base.dtype()), Ok)?;
-        Ok(Self { term: Term::leaf(Input::Entry, base.dtype(), &[])?, base, base_gaps, gaps, home })
+        let term = Term::leaf(Input::Entry, base.dtype(), &[])?;
+        Ok(Self { term, base, base_gaps, gaps, home, cluster: None })
     }
 
     /// A dataset's `X`, or a layer, with all its features. It knows their symbols, and which genes
@@ -89,12 +93,25 @@ impl LazyMatrix {
         function: Function,
         others: impl IntoIterator<Item = Operand>,
     ) -> Result<Self> {
-        Self::call(function, &Vec::from_iter([self.into()].into_iter().chain(others)))
+        let operands = Vec::from_iter([self.into()].into_iter().chain(others));
+        let arguments = || operands[1..].iter().map(Argument::of).collect::<Option<_>>();
+        let step = || Some(Step::With(function.to_string(), arguments()?));
+        Ok(Self::call(function, &operands)?.made_from(self, step))
     }
 
     /// In another type, as NumPy's `astype` makes it.
     pub fn cast(&self, dtype: DType) -> Result<Self> {
-        Self::apply(&[self.into()], |args| args[0].cast(dtype))
+        let cast = Self::apply(&[self.into()], |args| args[0].cast(dtype))?;
+        Ok(cast.made_from(self, || Some(Step::Cast(dtype))))
+    }
+
+    pub(super) fn with_cluster(self, cluster: Option<Cluster>) -> Self {
+        Self { cluster: cluster.map(Arc::new), ..self }
+    }
+
+    /// On the workers of `source`, if it has any, and they can take the `step` that led here.
+    fn made_from(self, source: &Self, step: impl FnOnce() -> Option<Step>) -> Self {
+        self.with_cluster(source.cluster.as_ref().and_then(|cluster| Some(cluster.then(step()?))))
     }
 
     fn apply(
@@ -111,7 +128,7 @@ impl LazyMatrix {
         let (term, gaps) =
             (make(terms)?, gaps.into_iter().collect::<Option<_>>().map(make).transpose()?);
         let gaps = gaps.map(|gaps| evaluate(&gaps)).transpose()?.flatten();
-        Ok(Self { term, gaps, ..first.clone() })
+        Ok(Self { term, gaps, cluster: None, ..first.clone() })
     }
 
     /// What an operand is at this matrix's entries, and between them.
@@ -149,7 +166,7 @@ impl LazyMatrix {
     /// The transpose, which is free.
     pub fn t(&self) -> Self {
         let home = self.home.clone().map(|(data, cells)| (data, cells.other()));
-        Self { base: self.base.t(), home, ..self.clone() }
+        Self { base: self.base.t(), home, cluster: None, ..self.clone() }
     }
 
     /// Some rows and some columns. See [`Matrix::select`].
@@ -174,7 +191,10 @@ impl LazyMatrix {
             let [obs, var] = [*cells, cells.other()].map(|axis| Some(picks[axis as usize].clone()));
             (data.pick(&[obs, var, None]), *cells)
         });
-        Self::new(self.entries()?.pick(picks), self.gaps.as_ref().map(pick).transpose()?, home)
+        let gaps = self.gaps.as_ref().map(pick).transpose()?;
+        let genes = || Step::Genes(picks[1].positions().map(|gene| gene as u32).collect());
+        let picked = Self::new(self.entries()?.pick(picks.clone()), gaps, home)?;
+        Ok(picked.made_from(self, || picks[0].is_all_of(self.shape()[0]).then(genes)))
     }
 
     /// The rows, or the columns, of each of `parts` in turn. See [`Matrix::stack`].
@@ -205,7 +225,7 @@ impl LazyMatrix {
     /// The same values, with an entry for each that is not zero.
     pub fn densified(&self) -> Result<Self> {
         let all = if self.is_sparse() { self.entries()? } else { self.everywhere()? };
-        Ok(Self { home: self.home.clone(), ..all.into() })
+        Ok(Self { home: self.home.clone(), ..all.into() }.made_from(self, || Some(Step::Densified)))
     }
 
     /// Its values, apart from its gaps.
@@ -244,11 +264,9 @@ impl LazyMatrix {
             Along::Major => Gaps(Along::Minor, values),
             Along::Minor => Gaps(Along::Major, values),
         };
-        Self::new(
-            self.entries()?.with_order(Order::RowMajor),
-            self.gaps.clone().map(flip),
-            self.home.clone(),
-        )
+        let (entries, gaps) = (self.entries()?.with_order(Order::RowMajor), self.gaps.clone());
+        Ok(Self::new(entries, gaps.map(flip), self.home.clone())?
+            .made_from(self, || Some(Step::ByRows)))
     }
 
     /// The same values, apart from any dataset.

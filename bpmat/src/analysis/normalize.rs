@@ -9,17 +9,21 @@ impl LazyMatrix {
     /// Brings the total of each cell, a row, to `target`, which by default is the median total.
     /// Finding the totals takes a pass. Empty cells stay empty.
     pub fn normalize_total(&self, target: Option<f64>, job: &Job) -> Result<Self> {
+        self.normalized(&self.statistic(Some(Axis::Row), Statistic::Sum, job)?, target)
+    }
+
+    /// As [`LazyMatrix::normalize_total`], where the `totals` are known.
+    pub fn normalized(&self, totals: &[f64], target: Option<f64>) -> Result<Self> {
         if let Some(odd) = target.filter(|target| !(target.is_finite() && *target > 0.0)) {
             return Err(Error::Invalid(format!("the target sum must be positive, not {odd}")));
         }
-        let totals = self.statistic(Some(Axis::Row), Statistic::Sum, job)?;
         if let Some(cell) = totals.iter().position(|total| !total.is_finite()) {
             return Err(Error::Invalid(format!("cell {cell} has NaN or infinite values")));
         }
         // Where most cells are empty, the median of all would leave nothing.
         let of_the_rest = || median(totals.iter().copied().filter(|&total| total > 0.0).collect());
         let target = target
-            .or_else(|| median(totals.clone()).filter(|&usual| usual > 0.0).or_else(of_the_rest));
+            .or_else(|| median(totals.into()).filter(|&usual| usual > 0.0).or_else(of_the_rest));
         let sizes = totals
             .iter()
             .map(|&total| if total == 0.0 { 1.0 } else { total / target.unwrap_or(1.0) });
@@ -36,7 +40,12 @@ impl LazyMatrix {
     /// both sides. That takes a pass, and the result is not dense. A constant gene becomes zeros.
     pub fn scale(&self, max_value: Option<f64>, job: &Job) -> Result<Self> {
         let [mean, variance, _] = self.gene_moments(job)?;
-        Scaling::new(&mean, &variance, max_value)?.apply(&self.as_floats()?)
+        self.scaled(&mean, &variance, max_value)
+    }
+
+    /// As [`LazyMatrix::scale`], where the [moments](LazyMatrix::gene_moments) are known.
+    pub fn scaled(&self, mean: &[f64], variance: &[f64], max_value: Option<f64>) -> Result<Self> {
+        Scaling::new(mean, variance, max_value)?.apply(&self.as_floats()?)
     }
 
     /// An error unless all values are whole and not negative. It takes a pass.

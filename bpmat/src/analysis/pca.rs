@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 
 use faer::{Mat, MatRef};
-use ndarray::{Array2, ArrayView1};
+use ndarray::{Array2, ArrayView1, ArrayView2};
 
+use super::cluster::{Flat, Pass};
 use super::eigen::{Eigen, NOISE, Solver, times};
 use super::gram::gram;
 use super::normalize::Scaling;
@@ -134,7 +135,7 @@ impl LazyMatrix {
 
     /// The mean, the sample variance and the number of non-zeros of each column, which must all be
     /// finite.
-    pub(super) fn gene_moments(&self, job: &Job) -> Result<[Vec<f64>; 3]> {
+    pub fn gene_moments(&self, job: &Job) -> Result<[Vec<f64>; 3]> {
         let wanted = [Statistic::Mean, Statistic::SAMPLE_VAR, Statistic::NonZeros];
         let mut found =
             self.statistics(&wanted.map(|what| (Some(Axis::Col), what)), job)?.into_iter();
@@ -166,27 +167,50 @@ impl LazyMatrix {
         let (n, solver) = (cells as f64, Solver { len, wanted, seed, max_steps, patience: 1, job });
         if len <= MAX_GRAM {
             // What is added to a whole gene makes no difference to a covariance.
-            let split = self.split()?;
-            let own: Vec<_> =
-                mean.iter().zip(split.offsets.iter().cycle()).map(|(a, b)| a - b).collect();
-            let mut covariance = gram(&split.sparse, counts, job)?;
-            for (column, b) in covariance.col_iter_mut().zip(&own) {
-                column
-                    .iter_mut()
-                    .zip(&own)
-                    .for_each(|(sum, a)| *sum = (*sum - n * a * b) / (n - 1.0));
+            let offsets = self.split()?.offsets;
+            let own = Vec::from_iter(mean.iter().zip(offsets.iter().cycle()).map(|(a, b)| a - b));
+            let mut covariance =
+                self.gram(&Vec::from_iter(counts.iter().map(|count| count / n)), job)?;
+            for (mut row, b) in covariance.rows_mut().into_iter().zip(&own) {
+                row.iter_mut().zip(&own).for_each(|(sum, a)| *sum = (*sum - n * a * b) / (n - 1.0));
             }
+            let symmetric = covariance.as_slice().unwrap_or_default();
+            let covariance = MatRef::from_column_major_slice(symmetric, len, len);
             return Solver { patience: usize::MAX, ..solver }
-                .solve(|block| times(covariance.as_ref(), block, job));
+                .solve(|block| times(covariance, block, job));
         }
-        let mean = ArrayView1::from(mean);
         solver.solve(|block: MatRef<f64>| {
             let block = Array2::from_shape_fn(block.shape(), |place| block[place]);
-            // These sum to zero over the cells, so the second product needs no centring.
-            let centred = self.dot(block.view(), job)? - mean.dot(&block);
-            let image = self.t().dot(centred.view(), job)?;
+            let image = self.scatter_times(block.view(), mean, job)?;
             Ok(Mat::from_fn(len, block.ncols(), |i, j| image[[i, j]] / (n - 1.0)))
         })
+    }
+
+    /// The products of every two columns of its sparse part. `densities` has about the share of the
+    /// rows that have an entry in each.
+    pub(super) fn gram(&self, densities: &[f64], job: &Job) -> Result<Array2<f64>> {
+        match &self.cluster {
+            Some(cluster) => {
+                cluster.add_up(Pass::Gram { densities: densities.into() })?.table(self.shape()[1])
+            }
+            None => gram(&self.split()?.sparse, densities, job),
+        }
+    }
+
+    /// Its transpose, times itself less `mean`, times `block`. Over all the cells the product on the
+    /// right sums to zero, so the left side needs no centring.
+    pub(super) fn scatter_times(
+        &self,
+        block: ArrayView2<f64>,
+        mean: &[f64],
+        job: &Job,
+    ) -> Result<Array2<f64>> {
+        if let Some(cluster) = &self.cluster {
+            let pass = Pass::Scatter { block: Flat::new(block), mean: mean.into() };
+            return cluster.add_up(pass)?.table(self.shape()[1]);
+        }
+        let centred = self.dot(block, job)? - ArrayView1::from(mean).dot(&block);
+        self.t().dot(centred.view(), job)
     }
 }
 

@@ -3,6 +3,7 @@
 use multiversion::multiversion;
 use ndarray::{Array2, ArrayView2};
 
+use super::cluster::{Flat, Pass};
 use super::tally::{floats, with_float};
 use super::{LazyMatrix, Operand};
 use crate::expr::Function;
@@ -25,6 +26,10 @@ impl LazyMatrix {
             return Err(Error::Invalid(format!(
                 "{rows} x {cols} can't be multiplied by {given} x {width}"
             )));
+        }
+        if let Some(cluster) = &self.cluster {
+            let stack = |all: &mut Flat, more: Flat| all.1.extend(more.1);
+            return cluster.ask(Pass::Dot(Flat::new(dense)), stack)?.table(rows);
         }
         let (Split { sparse, offsets, is_by_row }, dense) =
             (self.split()?, dense.as_standard_layout());

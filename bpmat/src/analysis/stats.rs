@@ -2,6 +2,9 @@
 
 use std::str::FromStr;
 
+use serde::{Deserialize, Serialize};
+
+use super::cluster::Pass;
 use super::tally::{Needs, Tally, floats, with_float};
 use super::{LazyMatrix, Operand};
 use crate::expr::Function;
@@ -12,7 +15,7 @@ use crate::{Axis, DType, Error, Job, Result};
 const CANCELLED: f64 = 1e-6;
 
 /// A statistic of all the values, zeros included. NaN spreads as in NumPy.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[allow(missing_docs)]
 pub enum Statistic {
     Sum,
@@ -135,7 +138,22 @@ impl LazyMatrix {
     }
 
     /// For rows, for columns and for the whole, where they are wanted.
-    fn tallies(&self, wanted: &[(Option<Axis>, Statistic)], job: &Job) -> Result<[Tally; 3]> {
+    pub(super) fn tallies(
+        &self,
+        wanted: &[(Option<Axis>, Statistic)],
+        job: &Job,
+    ) -> Result<[Tally; 3]> {
+        if let Some(cluster) = &self.cluster {
+            return cluster.ask(
+                Pass::Tallies(wanted.into()),
+                |[rows, cols, whole]: &mut [Tally; 3], more| {
+                    let [more_rows, more_cols, more] = more;
+                    rows.append(more_rows);
+                    cols.merge(&more_cols, |i| i);
+                    whole.merge(&more, |i| i);
+                },
+            );
+        }
         let (major, mut x) = (self.base().order().major(), self.clone());
         let varies_by_minor = matches!(&self.gaps, Some(gaps) if gaps.0 == Along::Minor);
         let for_whole = if varies_by_minor { major.other() } else { major };

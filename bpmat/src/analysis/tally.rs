@@ -1,6 +1,7 @@
 //! The running totals that every statistic is made from.
 
 use multiversion::multiversion;
+use serde::{Deserialize, Serialize};
 
 use crate::runtime::zeroed;
 use crate::{DType, Matrix, Result, Value};
@@ -24,13 +25,14 @@ pub(super) fn floats(matrix: &Matrix) -> Matrix {
 }
 
 /// What is kept beside sums.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(super) struct Needs {
     pub counts: bool,
     pub extremes: bool,
 }
 
 /// Totals for each of some rows or columns. What is not needed is empty.
+#[derive(Serialize, Deserialize)]
 pub(super) struct Tally {
     needs: Needs,
     /// Of the values, and of their squares.
@@ -106,14 +108,14 @@ impl Tally {
         self.extremes.append(&mut other.extremes);
     }
 
-    /// Adds each of `other`'s totals to the one at the place that `into` gives.
+    /// Adds each of `other`'s totals to the one at the place that `into` gives, if it keeps that.
     pub fn merge(&mut self, other: &Self, into: impl Fn(usize) -> usize) {
         for (i, [sum, squares]) in other.sums.iter().enumerate() {
-            let own = &mut self.sums[into(i)];
+            let Some(own) = self.sums.get_mut(into(i)) else { break };
             *own = [own[0] + sum, own[1] + squares];
         }
         for (i, [all, non_zeros]) in other.counts.iter().enumerate() {
-            let own = &mut self.counts[into(i)];
+            let Some(own) = self.counts.get_mut(into(i)) else { break };
             *own = [own[0] + all, own[1] + non_zeros];
         }
         for (i, &extremes) in other.extremes.iter().enumerate() {

@@ -1,6 +1,5 @@
 //! Writing a dense array by positions, a box at a time, for a client that computes them.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -8,9 +7,9 @@ use super::index::IndexWriter;
 use super::tile::Encoder;
 use super::{Array, KIND, Metadata, Schema, dense};
 use crate::column::kind::{Key, Rect};
-use crate::fragment::{self, Content, Fragment, Snapshot};
-use crate::storage::{MemoryStore, Staging, Store};
-use crate::{Column, Job, Result};
+use crate::fragment::{self, Content, Fragment, Site};
+use crate::storage::{MemoryStore, Store};
+use crate::{Column, Job, Location, Result};
 
 /// Positions along each axis, counted from the start of its domain.
 pub(crate) type Area = Vec<Range<usize>>;
@@ -30,7 +29,7 @@ pub(super) fn rect(schema: &Schema, area: &Area) -> Rect {
 }
 
 impl BoxWriter<'_> {
-    fn run(
+    pub fn run(
         store: &dyn Store,
         schema: &Schema,
         fill: impl FnOnce(&mut BoxWriter) -> Result<()>,
@@ -69,30 +68,26 @@ impl BoxWriter<'_> {
 }
 
 impl Array {
-    /// Creates an array with what `fill` writes, in one commit. With no `staging`, it is in memory.
-    /// See [`Snapshot::place`] for the `refusal`.
-    pub(crate) fn build(
-        (staging, refusal): (Option<Staging>, Option<&str>),
+    /// Where an array can be created. With no `location`, it is in memory. See [`Site::claim`] for
+    /// the `refusal`.
+    pub(crate) fn site(location: Option<&Location>, refusal: Option<&'static str>) -> Result<Site> {
+        match location {
+            Some(location) => Site::claim(location, KIND, |_| refusal),
+            None => Ok(Site::of(Arc::new(MemoryStore::default()))),
+        }
+    }
+
+    /// Creates an array of some fragments that are at `site`, in one commit.
+    pub(crate) fn publish(
+        site: Site,
         schema: &Schema,
         metadata: Option<(&str, Metadata)>,
-        fill: impl FnOnce(&mut BoxWriter) -> Result<()>,
+        fragments: Vec<Fragment>,
     ) -> Result<Self> {
         let items =
             metadata.iter().map(|(key, value)| Ok(((*key).into(), fragment::encode(value)?)));
-        let metadata = items.collect::<Result<BTreeMap<_, _>>>()?;
-        let create = |store: Arc<dyn Store>| {
-            let fragments = BoxWriter::run(&*store, schema, fill)?;
-            let schema = fragment::encode(schema)?;
-            Snapshot::create(
-                store,
-                Content { kind: KIND.into(), schema, metadata, fragments },
-                true,
-            )
-        };
-        Self::new(match staging {
-            Some(staging) => Snapshot::place(staging, KIND, refusal, create)?,
-            None => create(Arc::new(MemoryStore::default()))?,
-        })
+        let (schema, metadata) = (fragment::encode(schema)?, items.collect::<Result<_>>()?);
+        Self::new(site.publish(Content { kind: KIND.into(), schema, metadata, fragments })?)
     }
 
     /// Commits what `fill` writes. If that `is_derived` from the cells of this version, it would

@@ -123,13 +123,7 @@ fn concat_rows(
     words: Words,
     job: &Job,
 ) -> Result<Dataset> {
-    let plan = Plan::new(None, samples, options, words, job)?;
-    let mut root = plan.stack(&plan.inputs)?;
-    graft(&mut root, plan.merge(false, job)?);
-    let all = || samples.iter().map(|sample| &sample.data.inputs);
-    let paths = all().flat_map(|inputs| inputs.paths.iter().cloned()).collect();
-    let inputs = Inputs { paths, stores: all().flat_map(|inputs| inputs.stores.clone()).collect() };
-    Ok(Dataset { joined: Some(plan.joined.into()), ..Dataset::assemble(root, inputs) })
+    Plan::new(None, samples, options, words, job)?.dataset(job)
 }
 
 /// The cells of each tree in turn. Each comes with their number, and what errors call it.
@@ -232,6 +226,17 @@ impl Plan {
         Ok(Self { inputs, joined, genes, join, words })
     }
 
+    /// The lazy result.
+    pub fn dataset(&self, job: &Job) -> Result<Dataset> {
+        let mut root = self.stack(&self.inputs)?;
+        graft(&mut root, self.merge(false, job)?);
+        let all = || self.inputs.iter().map(|input| &input.data.inputs);
+        let paths = all().flat_map(|inputs| inputs.paths.iter().cloned()).collect();
+        let inputs =
+            Inputs { paths, stores: all().flat_map(|inputs| inputs.stores.clone()).collect() };
+        Ok(Dataset { joined: Some(self.joined.clone().into()), ..Dataset::assemble(root, inputs) })
+    }
+
     /// The number of genes along an axis, if the result has it.
     pub fn len(&self, dim: Dim) -> Option<usize> {
         self.genes[dim as usize - 1].as_ref().map(|genes| genes.index.rows())
@@ -249,6 +254,19 @@ impl Plan {
 }
 
 impl Input {
+    /// Where each of the `own` genes that it came with goes. Those that don't stay follow all that do.
+    pub fn targets(&self, dim: Dim, own: usize) -> Vec<u32> {
+        let Some(Placement { targets, len }) = &self.placements[dim as usize] else {
+            return Vec::new();
+        };
+        let (mut all, mut spare) = (vec![None; own], *len as u32..);
+        let kept = self.kept[dim as usize].clone().unwrap_or(Picks::Range(0..own));
+        kept.positions()
+            .zip(targets.positions())
+            .for_each(|(gene, at)| all[gene] = Some(at as u32));
+        all.into_iter().filter_map(|target| target.or_else(|| spare.next())).collect()
+    }
+
     fn placements(&self, address: &[String]) -> [Option<&Placement>; 2] {
         axes(address).map(|dim| self.placements[dim? as usize].as_ref())
     }

@@ -5,6 +5,7 @@
 //! lies along the cells, and any other change replaces a part whole.
 
 mod append;
+mod assembly;
 mod catalog;
 mod draft;
 mod files;
@@ -15,21 +16,17 @@ mod tests;
 mod update;
 
 use std::ops::{Deref, Range};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use assembly::{Assembly, Shard};
 use catalog::{Catalog, KIND};
 use draft::Draft;
 pub(super) use files::Files;
 
-use super::{Dataset, Inputs, join};
-
-use crate::fragment::{self, Snapshot, Version};
-use crate::storage::{Staging, Store};
-use crate::{Error, Job, Result};
-
-/// How much of its source's path a dataset remembers, to tell it from samples appended later.
-const ORIGIN_NAMES: usize = 4;
+use super::Dataset;
+use crate::fragment::{self, Site, Snapshot, Version};
+use crate::{Error, Job, Location, Result};
 
 /// One version of a dataset in bpmat's own format. Only its own commits move it on, and views made
 /// from it stay where they were. Cloning is cheap.
@@ -58,46 +55,28 @@ impl StoredDataset {
     /// there.
     pub fn create(
         data: &Dataset,
-        path: impl AsRef<Path>,
+        location: impl Into<Location>,
         overwrite: bool,
         job: &Job,
     ) -> Result<Self> {
         data.check()?;
-        let staging = Staging::begin(path.as_ref())?;
-        let (target, job) = (staging.target().to_owned(), &job.spilling_in(staging.parent()));
-
-        let mut origin = join::steps_of(data.origin.as_deref().unwrap_or(&target));
-        origin.drain(
-            ..origin.len().saturating_sub(if data.origin.is_some() { ORIGIN_NAMES } else { 1 }),
-        );
-        let refusal = match overwrite {
-            _ if data.inputs().contains(&target) => Some(Error::IS_INPUT),
-            true => None,
-            false => Some(Error::NEEDS_OVERWRITE),
-        };
-        let create = |store| Ok(Self::create_in(store, data, origin, job)?.snapshot);
-        Self::new(Snapshot::place(staging, KIND, refusal, create)?, None)
+        Self::create_at(claim(&location.into(), overwrite, data.inputs())?, data, job)
     }
 
-    fn create_in(
-        store: Arc<dyn Store>,
-        data: &Dataset,
-        origin: Vec<String>,
-        job: &Job,
-    ) -> Result<Self> {
-        let mut draft = Draft::fresh(store.clone(), Catalog::new(origin)?);
+    fn create_at(site: Site, data: &Dataset, job: &Job) -> Result<Self> {
+        let (mut draft, job) = (Draft::at(&site, data)?, &site.job(job));
         draft.write_whole(data, job)?;
-        Self::new(draft.commit(job, |content, _| Snapshot::create(store, content, true))?, None)
+        draft.commit(job, |content, _| site.publish(content))?.try_into()
     }
 
     /// Opens the newest version.
-    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        Self::open_at(path, &Version::Latest)
+    pub fn open(location: impl Into<Location>) -> Result<Self> {
+        Self::open_at(location, &Version::Latest)
     }
 
     /// Opens any version that has not been vacuumed. No fragment is opened until it is read.
-    pub fn open_at(path: impl AsRef<Path>, version: &Version) -> Result<Self> {
-        Self::new(Snapshot::open(fragment::open_local(path.as_ref())?, version)?, None)
+    pub fn open_at(location: impl Into<Location>, version: &Version) -> Result<Self> {
+        Snapshot::at(location, version)?.try_into()
     }
 
     /// Fragments that an `earlier` version has open stay open.
@@ -117,15 +96,7 @@ impl StoredDataset {
 
     fn assemble(snapshot: Snapshot, catalog: Arc<Catalog>, files: Files) -> Result<Self> {
         let files = Arc::new(files);
-        let root = open::tree(&catalog, &files)?;
-        let data = Dataset {
-            origin: Some(snapshot.path().into()),
-            joined: catalog.joined.clone().map(Arc::new),
-            ..Dataset::assemble(
-                root,
-                Inputs { paths: [snapshot.path().into()].into(), stores: vec![files.clone()] },
-            )
-        };
+        let data = open::dataset(&catalog, &files, snapshot.path())?;
         Ok(Self { data, snapshot, catalog, files })
     }
 
@@ -169,7 +140,7 @@ impl StoredDataset {
         }
     }
 
-    /// The absolute path of its store.
+    /// The absolute path of its store, or its URL.
     pub fn path(&self) -> &Path {
         self.snapshot.path()
     }
@@ -192,6 +163,23 @@ impl StoredDataset {
     /// The matrices that have a gene index, such as `X` and `layers/counts`.
     pub fn indexed(&self) -> Vec<String> {
         self.catalog.indexed().iter().map(|address| address.join("/")).collect()
+    }
+}
+
+/// The place for a new dataset, which is to be made from `inputs`.
+fn claim(location: &Location, overwrite: bool, inputs: &[PathBuf]) -> Result<Site> {
+    Site::claim(location, KIND, |target| match overwrite {
+        _ if inputs.iter().any(|input| input == target) => Some(Error::IS_INPUT),
+        true => None,
+        false => Some(Error::NEEDS_OVERWRITE),
+    })
+}
+
+impl TryFrom<Snapshot> for StoredDataset {
+    type Error = Error;
+
+    fn try_from(snapshot: Snapshot) -> Result<Self> {
+        Self::new(snapshot, None)
     }
 }
 

@@ -5,16 +5,19 @@ use std::path::Path;
 
 use super::text::Text;
 use super::{Format, mtx};
-use crate::fragment::is_store;
-use crate::{Error, Result, storage};
+use crate::fragment::{Snapshot, Version, is_store};
+use crate::{Error, Location, Result, storage};
 
 const HDF5: &[u8] = b"\x89HDF\r\n\x1a\n";
 
 impl Format {
-    /// The format of what is at `path`. In an HDF5 file, `group` says where to look.
-    pub fn detect(path: impl AsRef<Path>, group: Option<&str>) -> Result<Self> {
-        let path = path.as_ref();
-        if path.is_dir() {
+    /// The format of what is at `location`. In an HDF5 file, `group` says where to look.
+    pub fn detect(location: impl Into<Location>, group: Option<&str>) -> Result<Self> {
+        let location = location.into();
+        let path = location.path();
+        if location.is_remote() {
+            return of_url(&location);
+        } else if path.is_dir() {
             return of_folder(path);
         }
         let file = storage::open_file(path)?;
@@ -26,6 +29,21 @@ impl Format {
             return of_hdf5(path, group);
         }
         if has(b"PK\x03\x04", 0) { Ok(Self::Zarr) } else { of_text(path) }
+    }
+}
+
+fn of_url(url: &Location) -> Result<Format> {
+    let store = storage::open_store(url)?;
+    if Snapshot::find(url, &Version::Latest)?.is_some() {
+        Ok(Format::Bpmat)
+    } else if store.get("storage_order")?.is_some() {
+        Ok(Format::Bpcells)
+    } else if Format::named_by(url.path())
+        .is_ok_and(|named| named.is_none_or(Format::can_be_remote))
+    {
+        Err(storage::absent(url.path(), "dataset, array or BPCells directory"))
+    } else {
+        Err(Format::not_remote(url.path()))
     }
 }
 

@@ -30,6 +30,18 @@ pub enum Format {
 }
 
 impl Format {
+    pub(super) fn can_be_remote(self) -> bool {
+        matches!(self, Self::Bpmat | Self::Bpcells)
+    }
+
+    pub(super) fn not_remote(url: &Path) -> Error {
+        Error::Invalid(format!(
+            "{}: only bpmat's own stores and BPCells directories can be at a URL; other files must \
+             be on a disk",
+            url.display()
+        ))
+    }
+
     /// The names of those that are written too.
     pub const WRITTEN: [&str; 7] = ["bpmat", "h5ad", "zarr", "bpcells", "10x-h5", "mtx", "loom"];
 

@@ -1,11 +1,9 @@
 //! One matrix of a file, without the rest.
 
-use std::path::Path;
-
 use super::read::open_as;
 use super::{Format, ReadOptions};
 use crate::bpcells::Directory;
-use crate::{Error, Job, Matrix, Result};
+use crate::{Error, Job, Location, Matrix, Result};
 
 /// A matrix in a file of any format.
 #[derive(Clone, Debug)]
@@ -17,20 +15,21 @@ pub enum Input {
 }
 
 impl Input {
-    /// Opens whatever is at `path`. `group` picks a matrix of those that have several; the default
+    /// Opens whatever is at `location`. `group` picks a matrix of those that have several; the default
     /// is `X`. Cells are its rows, unless the format doesn't say, and then it lies as in the file.
-    pub fn open(path: impl AsRef<Path>, group: Option<&str>, job: &Job) -> Result<Self> {
-        let (path, address) = (path.as_ref(), group.unwrap_or("X"));
+    pub fn open(location: impl Into<Location>, group: Option<&str>, job: &Job) -> Result<Self> {
+        let location = &location.into();
+        let (path, address) = (location.path(), group.unwrap_or("X"));
         // In these the groups are a dataset's parts, and not the file's own.
-        let is_loom = matches!(Format::detect(path, None), Ok(Format::Loom));
-        let format = if is_loom { Format::Loom } else { Format::detect(path, group)? };
+        let is_loom = group.is_some() && matches!(Format::detect(location, None), Ok(Format::Loom));
+        let format = if is_loom { Format::Loom } else { Format::detect(location, group)? };
         let whole = |group: Option<&str>| {
             let options =
                 ReadOptions { cells: None, group: group.map(String::from), as_stored: true };
-            open_as(format, path, &options, job)
+            open_as(format, location, &options, job)
         };
         let matrix = match (format, group) {
-            (Format::Bpcells, None) => return Directory::open(path).map(Self::Directory),
+            (Format::Bpcells, None) => return Directory::open(location).map(Self::Directory),
             (Format::Bpcells, Some(group)) => Err(Error::Name(format!(
                 "{}: a BPCells directory holds a single matrix, and so no {group:?}",
                 path.display()

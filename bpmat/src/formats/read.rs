@@ -8,7 +8,7 @@ use super::{Format, anndata, mtx, table};
 #[cfg(feature = "hdf5")]
 use super::{bpcells_h5, hdf5, loom, tenx, tree::Node};
 use crate::dataset::{Dataset, StoredDataset};
-use crate::{Axis, Error, Job, Matrix, Result};
+use crate::{Axis, Error, Job, Location, Matrix, Result};
 
 /// How [`open`] reads.
 #[derive(Clone, Debug, Default)]
@@ -35,38 +35,41 @@ impl ReadOptions {
 /// Text is parsed now, into scratch space, as are a loom file's graphs. Of the rest only the
 /// structure is read. What bpmat can't hold is [unsupported](crate::dataset::Part::Unsupported),
 /// so that it can be left out.
-pub fn open(path: impl AsRef<Path>, options: &ReadOptions, job: &Job) -> Result<Dataset> {
-    let path = path.as_ref();
-    open_as(Format::detect(path, options.group.as_deref())?, path, options, job)
+pub fn open(location: impl Into<Location>, options: &ReadOptions, job: &Job) -> Result<Dataset> {
+    let location = &location.into();
+    open_as(Format::detect(location, options.group.as_deref())?, location, options, job)
 }
 
 /// Opens many samples, side by side.
 pub fn open_all(
-    paths: &[impl AsRef<Path> + Sync],
+    locations: &[impl Into<Location> + Clone],
     options: &ReadOptions,
     job: &Job,
 ) -> Result<Vec<Dataset>> {
     // A mistyped path is better found before hours of parsing than after.
-    let detect = |path: &_, _: &Job| Format::detect(path, options.group.as_deref());
-    let formats = job.map_jobs("finding samples", paths, detect)?;
-    let samples: Vec<_> = formats.into_iter().zip(paths).collect();
-    job.map_jobs("reading samples", &samples, |(format, path), job| {
-        open_as(*format, path.as_ref(), options, job)
+    let locations = Vec::from_iter(locations.iter().cloned().map(Into::into));
+    let detect = |location: &Location, _: &Job| Format::detect(location, options.group.as_deref());
+    let formats = job.map_jobs("finding samples", &locations, detect)?;
+    let samples: Vec<_> = formats.into_iter().zip(locations).collect();
+    job.map_jobs("reading samples", &samples, |(format, location), job| {
+        open_as(*format, location, options, job)
     })
 }
 
 pub(super) fn open_as(
     format: Format,
-    path: &Path,
+    location: &Location,
     options: &ReadOptions,
     job: &Job,
 ) -> Result<Dataset> {
-    let (cells, group) = (options.bare_cells(), options.group.as_deref());
+    let (path, cells, group) = (location.path(), options.bare_cells(), options.group.as_deref());
     #[cfg(feature = "hdf5")]
     let home = || hdf5::Node::open(path)?.get(group.unwrap_or_default());
     let data = match (format, group) {
-        (Format::Bpmat, None) => StoredDataset::open(path).map(|stored| Dataset::clone(&stored)),
-        (Format::Bpcells, None) => from_matrix(&Matrix::open(path)?, cells),
+        (Format::Bpmat, None) => {
+            StoredDataset::open(location).map(|stored| Dataset::clone(&stored))
+        }
+        (Format::Bpcells, None) => from_matrix(&Matrix::open(location)?, cells),
         (Format::Mtx, None) => mtx::open(path, options, job),
         (Format::Table, None) => table::open(path, cells, job),
         (Format::Bpmat | Format::Bpcells | Format::Mtx | Format::Table, Some(group)) => {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::error::At;
-use crate::{Error, Result};
+use crate::{Error, Location, Result};
 
 /// One row of a sample sheet.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -57,6 +57,9 @@ pub fn read_sheet(path: impl AsRef<Path>) -> Result<Vec<SheetRow>> {
             let (name, cell) = (header.get(i).unwrap_or(&blank), cells.get(i).unwrap_or(&blank));
             match (role(name), Some(cell.clone()).filter(|cell| !cell.is_empty())) {
                 (Some("path"), None) => return refuse("has no path"),
+                (Some("path"), Some(cell)) if Location::from(&cell).is_remote() => {
+                    row.path = cell.into()
+                }
                 (Some("path"), Some(cell)) => row.path = folder.join(cell),
                 (Some("key"), cell) => row.key = cell,
                 (Some(_), cell) => row.layer = cell,

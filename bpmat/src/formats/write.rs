@@ -10,8 +10,8 @@ use super::{destination::is_zip, zarr};
 #[cfg(feature = "hdf5")]
 use super::{hdf5, loom, tenx};
 use crate::bpcells::{self, Directory};
-use crate::dataset::{Address, Dataset, INDEX, Part, StoredDataset, below};
-use crate::{Axis, DType, Error, Job, Order, Result};
+use crate::dataset::{Address, Assembly, Dataset, INDEX, Part, StoredDataset, below};
+use crate::{Axis, DType, Error, Job, Location, Order, Result};
 
 /// How an HDF5 file's numbers, or a Matrix Market folder's files, are compressed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,9 +72,13 @@ pub enum Written {
 
 impl WriteOptions {
     /// Refuses what can be refused before any input is opened, since that may take long. Returns
-    /// `job`, spilling beside `path` unless it has a place already.
-    pub fn prepare(&self, path: impl AsRef<Path>, job: &Job) -> Result<Job> {
-        let (path, format) = (path.as_ref(), self.format_for(path.as_ref())?);
+    /// `job`, spilling beside `location` unless it has a place already.
+    pub fn prepare(&self, location: impl Into<Location>, job: &Job) -> Result<Job> {
+        let location = location.into();
+        let (path, format) = (location.path(), self.format_for(&location)?);
+        if location.is_remote() {
+            return Ok(job.clone());
+        }
         if let (Ok(target), false) = (path.canonicalize(), format == Format::Bpcells) {
             Destination { format, overwrite: self.overwrite, inputs: &[] }.must_replace(&target)?;
         }
@@ -83,8 +87,21 @@ impl WriteOptions {
         Ok(beside.map_or_else(|| job.clone(), |folder| job.spilling_in(folder)))
     }
 
-    fn format_for(&self, path: &Path) -> Result<Format> {
+    /// Claims `location` for a dataset that many processes write. No other format can be.
+    pub fn begin_assembly(&self, location: &Location) -> Result<Assembly> {
+        match self.format_for(location)? {
+            Format::Bpmat => Assembly::begin(location, self.overwrite),
+            format => Err(Error::Invalid(format!(
+                "{location:?}: workers write only a bpmat dataset, not {}; convert that afterwards",
+                format.noun()
+            ))),
+        }
+    }
+
+    /// The format that is written at `location`, if the other options go with it.
+    pub fn format_for(&self, location: &Location) -> Result<Format> {
         use Format::*;
+        let path = location.path();
         let named = self.format.map_or_else(|| Format::named_by(path), |format| Ok(Some(format)));
         let cause = match named?.unwrap_or(Bpmat) {
             format @ (BpcellsH5 | Table) => format!("{} is only read", format.noun()),
@@ -98,6 +115,9 @@ impl WriteOptions {
                 if self.zarr_version.is_some_and(|n| format != Zarr || !(2..=3).contains(&n)) =>
             {
                 "only a Zarr store takes a version, which is 2 or 3".into()
+            }
+            format if location.is_remote() && !format.can_be_remote() => {
+                return Err(Format::not_remote(path));
             }
             format => return Ok(format),
         };
@@ -121,18 +141,19 @@ impl WriteOptions {
 /// ```
 pub fn write(
     data: &Dataset,
-    path: impl AsRef<Path>,
+    location: impl Into<Location>,
     options: &WriteOptions,
     job: &Job,
 ) -> Result<Written> {
-    let (path, WriteOptions { overwrite, order, dtype, .. }) = (path.as_ref(), *options);
-    match options.format_for(path)? {
-        Format::Bpmat => StoredDataset::create(data, path, overwrite, job).map(Written::Bpmat),
+    let (location, WriteOptions { overwrite, order, dtype, .. }) = (&location.into(), *options);
+    let path = location.path();
+    match options.format_for(location)? {
+        Format::Bpmat => StoredDataset::create(data, location, overwrite, job).map(Written::Bpmat),
         Format::Bpcells => {
             let x = data.matrix(&["X"])?;
             let x = if options.cells == Some(Axis::Col) { x.t() } else { x.clone() };
             let options = bpcells::WriteOptions { overwrite, dtype };
-            Directory::write(&x.with_order(order.unwrap_or(x.order())), path, options, job)
+            Directory::write(&x.with_order(order.unwrap_or(x.order())), location, options, job)
                 .map(Written::Bpcells)
         }
         format => {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_64;
 
 use super::{Fragment, Id, Snapshot};
-use crate::storage::{Appender, Blob, Store};
+use crate::storage::{Appender, Blob, MISSING, Store};
 use crate::{Error, Job, Result};
 
 pub(super) const FRAGMENTS: &str = "fragments";
@@ -65,9 +65,8 @@ impl Fragment {
     }
 
     pub fn open(&self, store: &dyn Store) -> Result<FragmentReader> {
-        let Some(file) = store.get(&self.name())? else {
-            let cause = "missing: it is lost, or its version has been vacuumed";
-            return Err(Error::format(store.root().join(self.name()), cause));
+        let Some(file) = store.get_known(&self.name(), self.bytes)? else {
+            return Err(Error::format(store.root().join(self.name()), MISSING));
         };
         match file.len() == self.bytes {
             true => Ok(FragmentReader { file, id: self.id }),
@@ -164,6 +163,10 @@ impl FragmentReader {
         ranges: impl Iterator<Item = Range<u64>>,
     ) -> Result<Vec<Cow<'_, [u8]>>> {
         self.file.read_ranges(ranges)
+    }
+
+    pub fn is_remote(&self) -> bool {
+        self.file.is_remote()
     }
 
     /// Hints that these will be read soon.

@@ -7,7 +7,7 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use super::Batch;
-use crate::runtime::{blocks_read, lock, without_forks};
+use crate::runtime::{cold_reads, lock, without_forks};
 use crate::{Error, Result};
 
 type Step<T> = Box<dyn Fn(usize) -> Result<T> + Send + Sync>;
@@ -74,7 +74,7 @@ impl<X: Send + 'static> Batches<X> {
 
 impl<X> Shared<X> {
     fn run(&self) {
-        // Announcing costs a call for each cell, so it is done only while reads go to the disk.
+        // Announcing costs a call for each cell, so it is done only while reads are cold.
         let mut is_cold = true;
         loop {
             let is_full = |state: &mut State<X>| {
@@ -99,14 +99,14 @@ impl<X> Shared<X> {
             state.announced = state.announced.max(if is_cold { coming.end } else { 0 });
             drop(state);
 
-            let before = blocks_read();
+            let before = cold_reads();
             let make = || {
                 // Making the batch will meet the same error, and report it in its turn.
                 coming.filter(|_| is_cold).for_each(|number| _ = (self.work.announce)(number));
                 (self.work.make)(number)
             };
             let batch = without_forks(|| catch_unwind(AssertUnwindSafe(make)));
-            is_cold = blocks_read() > before;
+            is_cold = cold_reads() > before;
             lock(&self.state).ready.insert(number, batch);
             self.made.notify_one();
         }

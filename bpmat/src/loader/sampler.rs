@@ -1,12 +1,13 @@
 //! Which cells are in which batch.
 //!
-//! An epoch is one sequence of cells, which the ranks take in turns, as cards are dealt.
+//! An epoch is one sequence of cells, which the ranks take in turns, as cards are dealt. If it
+//! is made of blocks, each takes a stretch of it instead, so that no two fetch the same block.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::Options;
-use super::shuffle::{Shuffle, random};
+use super::shuffle::{BlockShuffle, random};
 use super::weights::CellWeights;
 use crate::{Error, Result};
 
@@ -18,10 +19,11 @@ pub(super) struct Sampler {
     /// How many cells it draws from.
     cells: usize,
     /// The splits that chose those, the first first: each an order, and where in it they start.
-    splits: Vec<(Shuffle, usize)>,
+    splits: Vec<(BlockShuffle, usize)>,
     /// The weight of every cell of the data, and the running sums over those that it draws from.
     weights: Option<(CellWeights, Arc<[f64]>)>,
     batch_size: usize,
+    block_size: usize,
     shuffle: bool,
     seed: u64,
     drop_last: bool,
@@ -31,9 +33,12 @@ pub(super) struct Sampler {
 
 impl Sampler {
     pub fn new(cells: usize, weights: Option<CellWeights>, options: &Options) -> Result<Self> {
-        let Options { batch_size, shuffle, seed, drop_last, .. } = *options;
-        if batch_size == 0 {
-            return Err(Error::Invalid("batch_size must be at least 1".into()));
+        let Options { batch_size, block_size, shuffle, seed, drop_last, .. } = *options;
+        if batch_size == 0 || block_size == 0 {
+            return Err(Error::Invalid("batch_size and block_size must be at least 1".into()));
+        }
+        if weights.is_some() && block_size > 1 {
+            return Err(Error::Invalid("weights draw cells one by one, and not in blocks".into()));
         }
         if weights.is_some() && !shuffle {
             return Err(Error::Invalid(
@@ -46,6 +51,7 @@ impl Sampler {
             splits,
             weights: None,
             batch_size,
+            block_size,
             shuffle,
             seed,
             drop_last,
@@ -91,7 +97,11 @@ impl Sampler {
                 self.cells
             )));
         }
-        let order = Shuffle::new(self.cells, random(seed, SPLIT - self.splits.len() as u64));
+        let order = BlockShuffle::new(
+            self.cells,
+            self.block_size,
+            random(seed, SPLIT - self.splits.len() as u64),
+        );
         let side = |members: Range<usize>| {
             let splits = [&self.splits[..], &[(order.clone(), members.start)]].concat();
             Self { cells: members.len(), splits, weights: None, ..self.clone() }
@@ -122,7 +132,7 @@ impl Sampler {
         let turns = if number < batches { start(number)..start(number + 1) } else { 0..0 };
 
         let key = random(self.seed, epoch);
-        let order = Shuffle::new(self.cells, key);
+        let order = BlockShuffle::new(self.cells, self.block_size, key);
         let member = |place: usize| match &self.weights {
             Some((_, sums)) => {
                 let (share, total) = (
@@ -134,7 +144,12 @@ impl Sampler {
             None if self.shuffle => order.get(place),
             None => place,
         };
-        turns.map(|turn| self.cell(member(turn * self.world_size + self.rank)) as u32).collect()
+        let (each, spare) = (self.cells / self.world_size, self.cells % self.world_size);
+        let place = |turn| match self.block_size {
+            1 => turn * self.world_size + self.rank,
+            _ => self.rank * each + self.rank.min(spare) + turn,
+        };
+        turns.map(|turn| self.cell(member(place(turn))) as u32).collect()
     }
 
     /// The position in the data of one of the cells that it draws from.
@@ -156,8 +171,9 @@ mod tests {
         fn ranks_have_as_many_batches_and_share_the_cells(
             (cells, batch_size, world_size) in (0..100usize, 1..12usize, 1..6usize),
             (shuffle, drop_last) in any::<(bool, bool)>(),
+            block_size in prop_oneof![Just(1), 2..20usize],
         ) {
-            let options = Options { batch_size, shuffle, drop_last, ..Options::default() };
+            let options = Options { batch_size, block_size, shuffle, drop_last, ..Options::default() };
             let (whole, mut seen) = (Sampler::new(cells, None, &options).unwrap(), Vec::new());
             let Ok(first) = whole.shard(0, world_size) else {
                 prop_assert!(!drop_last && cells % world_size != 0 && (batch_size == 1 || cells < world_size));

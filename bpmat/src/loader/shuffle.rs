@@ -19,8 +19,31 @@ pub(super) fn random(key: u64, counter: u64) -> u64 {
     mix(mix(key).wrapping_add(counter.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15)))
 }
 
+/// A [`Shuffle`] of blocks of neighbours. They start at a random position, and go round the end.
 #[derive(Clone)]
-pub(super) struct Shuffle {
+pub(super) struct BlockShuffle {
+    len: usize,
+    size: usize,
+    start: usize,
+    /// Of the full blocks. The rest comes last.
+    blocks: Shuffle,
+}
+
+impl BlockShuffle {
+    pub fn new(len: usize, size: usize, key: u64) -> Self {
+        let start = if size == 1 { 0 } else { random(key, ROUNDS) as usize % len.max(1) };
+        Self { len, size, start, blocks: Shuffle::new(len / size, key) }
+    }
+
+    pub fn get(&self, place: usize) -> usize {
+        let (block, within) = (place / self.size, place % self.size);
+        let block = if block < self.len / self.size { self.blocks.get(block) } else { block };
+        (self.start + block * self.size + within) % self.len
+    }
+}
+
+#[derive(Clone)]
+struct Shuffle {
     len: u64,
     /// The bits in each half.
     widths: [u32; 2],

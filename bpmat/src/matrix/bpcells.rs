@@ -20,7 +20,7 @@ pub(crate) use lists::from_lists;
 pub(super) use reader::Reader;
 pub use write::WriteOptions;
 
-/// Every file that a matrix directory can have.
+/// Every file that a matrix directory can have. Without the first, it is none.
 const FILES: [&str; 15] = [
     "version",
     "storage_order",

@@ -17,16 +17,22 @@ impl Matrix {
     pub(crate) fn deferred(
         shape: [usize; 2],
         dtype: DType,
+        is_remote: bool,
         open: impl Fn() -> Result<Self> + Send + Sync + 'static,
     ) -> Self {
         let open = move || open()?.cast(dtype).open_now();
-        Self::new(Lazy::ready(view::deferred(shape, dtype, open)), shape, Order::RowMajor, dtype)
+        Self::new(
+            Lazy::ready(view::deferred(shape, dtype, is_remote, open)),
+            shape,
+            Order::RowMajor,
+            dtype,
+        )
     }
 
     /// Hints that all of it will be read soon. Its source must have been built.
     pub(crate) fn will_read(&self) -> Result<()> {
         let source = self.open_now()?;
-        source.will_read(&[0..source.info().major])
+        source.will_read(&[0..source.info().major], None)
     }
 
     /// Only a change of order needs a job's resources, and a stored matrix has none.

@@ -19,6 +19,13 @@ impl Stretch {
         Self { source: self.source.clone(), vectors }
     }
 
+    /// Has a server start on it.
+    pub fn will_read(&self) {
+        if self.source.info().is_remote {
+            _ = self.source.will_read(std::slice::from_ref(&self.vectors), None);
+        }
+    }
+
     /// Each batch, with the number of its first vector. A vector's entries are in any order.
     pub fn batches(&self) -> impl Iterator<Item = Result<(usize, Batch)>> {
         plan::spans(&*self.source, self.vectors.clone(), self.source.info().grain).map(|span| {

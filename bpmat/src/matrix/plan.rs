@@ -1,6 +1,7 @@
 //! Cuts a source into batches of about equal work.
 
 use super::batch::Batch;
+use super::herald::announced;
 use super::source::{Run, Source};
 use crate::runtime::{Ticket, Turnstile};
 use crate::{Job, Matrix, Result};
@@ -53,8 +54,17 @@ pub(crate) fn steps(range: Run, len: usize) -> impl Iterator<Item = Run> {
     range.clone().step_by(len).map(move |start| start..range.end.min(start + len))
 }
 
-/// Cuts some vectors of `source`.
+/// Cuts some vectors of `source`, each span of which is read when it is taken.
 pub(super) fn spans<S: Source + ?Sized>(
+    source: &S,
+    vectors: Run,
+    grain: u64,
+) -> impl Iterator<Item = Result<Span>> {
+    announced(source, vectors.clone(), quiet_spans(source, vectors, grain))
+}
+
+/// As [`spans`], for a caller that reads only some, or not yet.
+pub(super) fn quiet_spans<S: Source + ?Sized>(
     source: &S,
     vectors: Run,
     grain: u64,
@@ -78,7 +88,10 @@ fn stream_at(
     let grain = info.grain.min(job.memory() / BYTES_PER_ENTRY).max(1 << 10);
     let spans =
         cut(0..info.major, grain, info.vector_cost + vector_cost, |run| source.capacity(&[run]));
-    (job.streaming().within_memory(grain * BYTES_PER_ENTRY), spans)
+    (
+        job.streaming().within_memory(grain * BYTES_PER_ENTRY),
+        announced(source, 0..info.major, spans),
+    )
 }
 
 impl Matrix {

@@ -1,6 +1,7 @@
 //! Reading a matrix into memory.
 
 use super::batch::{Batch, Slots, changed};
+use super::herald::announced;
 use super::plan::{self, Span};
 use super::source::{Info, Source};
 use super::{Matrix, Order};
@@ -34,18 +35,21 @@ impl Matrix {
         let info = source.info();
         let cost = capacity(source, job)? + info.major as u64 * info.vector_cost;
         let grain = (cost / (4 * job.threads() as u64)).clamp(MIN_GRAIN, MAX_GRAIN);
-        let spans = plan::spans(source, 0..info.major, grain);
+        let spans = plan::quiet_spans(source, 0..info.major, grain);
 
         let (lens, indices, values) = if info.exact {
             let spans = spans.collect::<Result<Vec<_>>>()?;
-            let size = |span: &Span| (span.vectors.len(), span.capacity);
-            assemble(spans, size, job, |span, out| source.read(&[span.vectors], out))?
+            let sizes =
+                Vec::from_iter(spans.iter().map(|span| (span.vectors.len(), span.capacity)));
+            let spans = announced(source, 0..info.major, spans.into_iter().map(Ok));
+            assemble(spans, &sizes, job, |span, out| source.read(&[span.vectors], out))?
         } else {
+            let spans = announced(source, 0..info.major, spans);
             let pieces = job.map("reading", info.major as u64, spans, |span| {
                 Ok((Piece::<T>::read(source, &span)?, span.vectors.len() as u64))
             })?;
-            let size = |piece: &Piece<T>| (piece.lens.len(), piece.indices.len());
-            assemble(pieces, size, job, |piece, out| Ok(piece.copy_to(out)))?
+            let sizes = Vec::from_iter(pieces.iter().map(|p| (p.lens.len(), p.indices.len())));
+            assemble(pieces.into_iter().map(Ok), &sizes, job, |piece, out| Ok(piece.copy_to(out)))?
         };
 
         let mut offsets = zeroed(lens.len() + 1)?;
@@ -60,8 +64,8 @@ impl Matrix {
 /// waits are shared among the threads, and leave the offsets in the system's cache.
 fn capacity(source: &dyn Source, job: &Job) -> Result<u64> {
     const STEP: usize = 64;
-    let Info { major, exact, seeks, vector_cost, .. } = source.info();
-    if seeks || !exact || vector_cost == 1 {
+    let Info { major, exact, seeks, vector_cost, is_remote, .. } = source.info();
+    if seeks || is_remote || !exact || vector_cost == 1 {
         return source.capacity(&[0..major]);
     }
     let steps = plan::steps(0..major, STEP).map(Ok);
@@ -70,20 +74,19 @@ fn capacity(source: &dyn Source, job: &Job) -> Result<u64> {
     Ok(parts.into_iter().sum())
 }
 
-/// Allocates the result, and has each part, whose numbers of vectors and entries `size` knows,
+/// Allocates the result, and has each part, whose numbers of vectors and entries are in `sizes`,
 /// fill its own stretch.
 fn assemble<P: Send, T: Value>(
-    parts: Vec<P>,
-    size: impl Fn(&P) -> (usize, usize) + Sync,
+    parts: impl Iterator<Item = Result<P>> + Send,
+    sizes: &[(usize, usize)],
     job: &Job,
     fill: impl Fn(P, Slots) -> Result<usize> + Sync,
 ) -> Result<(Vec<u32>, Vec<u32>, Vec<T>)> {
-    let (vectors, entries) = parts.iter().map(&size).fold((0, 0), |a, b| (a.0 + b.0, a.1 + b.1));
+    let (vectors, entries) = sizes.iter().fold((0, 0), |a, b| (a.0 + b.0, a.1 + b.1));
     let mut result = (arbitrary(vectors)?, arbitrary(entries)?, arbitrary::<T>(entries)?);
     let (mut lens, mut indices, mut values) =
         (&mut result.0[..], &mut result.1[..], &mut result.2[..]);
-    let tasks = parts.into_iter().map_while(|part| {
-        let (vectors, entries) = size(&part);
+    let tasks = parts.zip(sizes).map_while(|(part, &(vectors, entries))| {
         let out = Slots {
             lens: lens.split_off_mut(..vectors)?,
             indices: indices.split_off_mut(..entries)?,
@@ -91,7 +94,7 @@ fn assemble<P: Send, T: Value>(
             dtype: T::DTYPE,
             any_order: false,
         };
-        Some(Ok((part, out)))
+        Some(part.map(|part| (part, out)))
     });
     job.run("reading", vectors as u64, tasks, |_, (part, out)| {
         let (vectors, entries) = (out.lens.len(), out.indices.len());

@@ -25,6 +25,8 @@ pub(super) struct Info {
     pub exact: bool,
     /// [`Source::read_subset`] passes over most of what is not asked for, at no cost.
     pub seeks: bool,
+    /// Reads wait for a server, unless they were [announced](Source::will_read).
+    pub is_remote: bool,
     /// The entries in a batch that is worth starting.
     pub grain: u64,
     /// What a vector costs even when empty, in entries.
@@ -34,7 +36,8 @@ pub(super) struct Info {
 impl Info {
     /// A source that promises nothing.
     pub fn new([major, minor]: [usize; 2], dtype: DType) -> Self {
-        Self { major, minor, dtype, exact: false, seeks: false, grain: GRAIN, vector_cost: 1 }
+        let (exact, seeks, is_remote) = (false, false, false);
+        Self { major, minor, dtype, exact, seeks, is_remote, grain: GRAIN, vector_cost: 1 }
     }
 }
 
@@ -50,8 +53,9 @@ pub(super) trait Source: Send + Sync {
     /// Decodes `runs` one after another, and returns the number of entries.
     fn read(&self, runs: &[Run], out: Slots) -> Result<usize>;
 
-    /// Hints that `runs` will be read soon, so that a cold disk can seek them all at once.
-    fn will_read(&self, _runs: &[Run]) -> Result<()> {
+    /// Hints that `runs` will be read soon, or `subset` of them, so that the waits for a cold disk or
+    /// a server can all start now.
+    fn will_read(&self, _runs: &[Run], _subset: Option<&Subset>) -> Result<()> {
         Ok(())
     }
 

@@ -142,7 +142,7 @@ impl Subset {
     ) -> Result<usize> {
         let (mut vectors, mut entries) = (0, 0);
         for span in
-            runs.iter().flat_map(|run| plan::spans(source, run.clone(), source.info().grain))
+            runs.iter().flat_map(|run| plan::quiet_spans(source, run.clone(), source.info().grain))
         {
             let batch = Batch::read(source, &span?)?;
             let out = out.part(vectors..vectors + batch.lens().len(), entries);

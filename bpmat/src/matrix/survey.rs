@@ -44,7 +44,7 @@ impl Matrix {
         let source = &*self.source.get(job)?;
         let (major, mut verdict) = (source.info().major, None);
         for stretch in plan::steps(0..major, major.div_ceil(STRETCHES).max(1)) {
-            let spans = plan::spans(source, stretch, 1 << 14).take(64);
+            let spans = plan::quiet_spans(source, stretch, 1 << 14).take(64);
             let mut batches = spans.map(|span| Batch::read(source, &span?));
             if let Some(batch) = batches.find(|batch| !matches!(batch, Ok(b) if b.entries() == 0)) {
                 let has_fraction = with_dtype!(self.dtype, T => {

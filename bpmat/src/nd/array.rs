@@ -8,9 +8,9 @@ use super::Expr;
 use super::operand::{Operand, Source};
 use crate::array::{Array, Attr, Metadata, Meter};
 use crate::expr::{Bounds, show_shape};
-use crate::fragment::Version;
+use crate::fragment::{Snapshot, Version};
 use crate::stride::Stride;
-use crate::{DType, Error, Job, Kind, Result, Scalar};
+use crate::{DType, Error, Job, Kind, Location, Result, Scalar};
 
 /// The item of metadata that holds a shape which no domain can have: one with no axes or no cells.
 pub(super) const SHAPE: &str = "nd.shape";
@@ -27,13 +27,13 @@ pub struct NdArray {
 impl NdArray {
     /// Opens the newest version of any dense array of numbers. Positions count from the start of
     /// its domain.
-    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        Self::open_at(path, &Version::Latest)
+    pub fn open(location: impl Into<Location>) -> Result<Self> {
+        Self::open_at(location, &Version::Latest)
     }
 
     /// As [`NdArray::open`], for any version that has not been vacuumed.
-    pub fn open_at(path: impl AsRef<Path>, version: &Version) -> Result<Self> {
-        Self::new(Array::open_at(path, version)?, true)
+    pub fn open_at(location: impl Into<Location>, version: &Version) -> Result<Self> {
+        Snapshot::at(location, version)?.try_into()
     }
 
     pub(super) fn new(array: Array, is_on_disk: bool) -> Result<Self> {
@@ -137,6 +137,14 @@ pub(super) fn stored_lens(shape: &[usize]) -> Vec<usize> {
 
 fn with_an_axis(window: &[Stride]) -> &[Stride] {
     if window.is_empty() { &[Stride { start: 0, step: 1, len: 1 }] } else { window }
+}
+
+impl TryFrom<Snapshot> for NdArray {
+    type Error = Error;
+
+    fn try_from(snapshot: Snapshot) -> Result<Self> {
+        Self::new(snapshot.try_into()?, true)
+    }
 }
 
 impl fmt::Debug for NdArray {

@@ -1,7 +1,6 @@
 //! Making arrays, in memory or on disk.
 
 use std::ops::Range;
-use std::path::PathBuf;
 
 use super::NdArray;
 use super::array::{SHAPE, stored_lens};
@@ -9,14 +8,14 @@ use super::blocks::{self, BAND, Blocks};
 use crate::array::{Area, Array, Attr, BoxWriter, Dim, Metadata, Schema};
 use crate::codec::tile::Codec;
 use crate::expr::{Term, show_shape};
-use crate::storage::Staging;
-use crate::{Column, DType, Error, Job, Progress, Result, Scalar, Value};
+use crate::fragment::{Fragment, Site};
+use crate::{Column, DType, Error, Job, Location, Progress, Result, Scalar, Value};
 
 /// Where and how a new array is stored. By default it is in memory.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
-    /// Its place on disk.
-    pub path: Option<PathBuf>,
+    /// Its place on disk, or in a bucket.
+    pub location: Option<Location>,
     /// Whether it may become a new version of an array that is there.
     pub overwrite: bool,
     /// How it is compressed.
@@ -26,9 +25,9 @@ pub struct Options {
 }
 
 impl Options {
-    /// For an array on disk.
-    pub fn at(path: impl Into<PathBuf>) -> Self {
-        Self { path: Some(path.into()), ..Self::default() }
+    /// For an array that is not in memory.
+    pub fn at(location: impl Into<Location>) -> Self {
+        Self { location: Some(location.into()), ..Self::default() }
     }
 
     pub(super) fn tile_for(&self, shape: &[usize]) -> Result<Vec<usize>> {
@@ -45,6 +44,25 @@ impl Options {
             }
             _ => Ok(blocks::default_tile(&lens)),
         }
+    }
+
+    pub(super) fn schema(
+        &self,
+        shape: &[usize],
+        attrs: impl Iterator<Item = Attr>,
+    ) -> Result<Schema> {
+        let (lens, tile) = (stored_lens(shape), self.tile_for(shape)?);
+        let dim = |(axis, (&len, extent)): (usize, (&usize, usize))| {
+            Dim::new(&format!("__dim_{axis}"), DType::U64, 0, len as u64 - 1)
+                .with_tile(extent as u64)
+        };
+        let dims = lens.iter().zip(tile).enumerate().map(dim).collect();
+        Schema::dense(dims, attrs.map(|attr| Attr { codec: self.codec, ..attr }).collect())
+            .complete()
+    }
+
+    pub(super) fn site(&self) -> Result<Site> {
+        Array::site(self.location.as_ref(), self.refusal())
     }
 
     pub(super) fn refusal(&self) -> Option<&'static str> {
@@ -113,22 +131,23 @@ impl NdArray {
         options: &Options,
         fill: impl FnOnce(&mut BoxWriter) -> Result<()>,
     ) -> Result<Self> {
-        let (lens, tile) = (stored_lens(shape), options.tile_for(shape)?);
-        let dim = |(axis, (&len, extent)): (usize, (&usize, usize))| {
-            Dim::new(&format!("__dim_{axis}"), DType::U64, 0, len as u64 - 1)
-                .with_tile(extent as u64)
-        };
-        let dims = lens.iter().zip(tile).enumerate().map(dim).collect();
-        let attrs = attrs.map(|attr| Attr { codec: options.codec, ..attr }).collect();
-        let schema = Schema::dense(dims, attrs).complete()?;
-        let odd_shape = (lens != shape).then(|| {
+        let (schema, site) = (options.schema(shape, attrs)?, options.site()?);
+        let fill = |writer: &mut BoxWriter| if shape.contains(&0) { Ok(()) } else { fill(writer) };
+        let fragments = BoxWriter::run(&**site.store(), &schema, fill)?;
+        Self::publish(site, &schema, shape, fragments, options.location.is_some())
+    }
+
+    pub(super) fn publish(
+        site: Site,
+        schema: &Schema,
+        shape: &[usize],
+        fragments: Vec<Fragment>,
+        is_on_disk: bool,
+    ) -> Result<Self> {
+        let odd_shape = (stored_lens(shape) != shape).then(|| {
             (SHAPE, Metadata::Tuple(shape.iter().map(|&len| (len as u64).into()).collect()))
         });
-
-        let staging = options.path.as_deref().map(Staging::begin).transpose()?;
-        let fill = |writer: &mut BoxWriter| if shape.contains(&0) { Ok(()) } else { fill(writer) };
-        let array = Array::build((staging, options.refusal()), &schema, odd_shape, fill)?;
-        Self::new(array, options.path.is_some())
+        Self::new(Array::publish(site, schema, odd_shape, fragments)?, is_on_disk)
     }
 }
 
@@ -141,7 +160,11 @@ pub(super) fn stored_area(area: Area) -> Area {
     if area.is_empty() { vec![0..1] } else { area }
 }
 
-fn conform(columns: Vec<Column>, fields: &[(String, DType)], cells: usize) -> Result<Vec<Column>> {
+pub(super) fn conform(
+    columns: Vec<Column>,
+    fields: &[(String, DType)],
+    cells: usize,
+) -> Result<Vec<Column>> {
     if columns.len() != fields.len() || columns.iter().any(|column| column.len() != cells) {
         let (lens, count): (Vec<_>, _) = (columns.iter().map(Column::len).collect(), fields.len());
         return Err(Error::Invalid(format!(

@@ -1,9 +1,9 @@
 //! An expression in a store of its own. The order of the fields here is part of the format.
 
 use std::ffi::OsStr;
+use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::path::PathBuf;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -13,11 +13,9 @@ use super::operand::{Operand, Source};
 use super::{Expr, NdArray, Options, Term};
 use crate::codec::tile::Codec;
 use crate::column::block::{decode_column, encode_column};
-use crate::error::At;
 use crate::expr::{Node, show_shape};
-use crate::fragment::{self, Content, Extent, FragmentWriter, Sealed, Snapshot};
-use crate::storage::{Staging, Store};
-use crate::{DType, Error, Result, Scalar};
+use crate::fragment::{self, Content, Extent, FragmentWriter, Sealed, Site, Snapshot};
+use crate::{DType, Error, Location, Result, Scalar};
 
 const KIND: &str = "expression";
 
@@ -41,7 +39,7 @@ enum SavedNode {
 
 #[derive(Serialize, Deserialize)]
 enum SavedSource {
-    /// The path is from the folder that the expression is in.
+    /// The path is from the folder that the expression is in, unless that is on another service.
     Array {
         path: Vec<u8>,
         field: String,
@@ -53,53 +51,52 @@ enum SavedSource {
 impl Expr {
     /// Stores the expression, not its values. Arrays must be on disk, and are named relative to it.
     /// Numbers in memory, such as the results of reductions, are stored inside it.
-    pub fn save(&self, path: impl AsRef<Path>, overwrite: bool) -> Result<()> {
-        let (lazy, staging) = (self.lazy()?, Staging::begin(path.as_ref())?);
-        let folder = staging.parent().canonicalize().at(staging.parent())?;
-        let create = |store: Arc<dyn Store>| {
-            let (mut saved, mut file) = (Saved::default(), FragmentWriter::create(&*store)?);
-            let mut known = IndexMap::new();
-            let mut add = |term: &Term| {
-                term.fold(|term, args: &[Id]| {
-                    saved.nodes.push(match term.node() {
-                        Node::Leaf(leaf) if known.contains_key(leaf) => return Ok(known[leaf]),
-                        Node::Leaf(leaf) => {
-                            if known.keys().any(|other| is_other_version(leaf, other)) {
-                                let why = "a saved expression reads only the newest";
-                                return Err(Error::Invalid(format!(
-                                    "{leaf} is there at two versions: {why}"
-                                )));
-                            }
-                            known.insert(leaf.clone(), saved.nodes.len());
-                            let source = save_source(&leaf.source, &folder, &mut file)?;
-                            SavedNode::Operand {
-                                source,
-                                dtype: term.dtype(),
-                                shape: term.shape().into(),
-                            }
+    pub fn save(&self, location: impl Into<Location>, overwrite: bool) -> Result<()> {
+        let (lazy, refusal) = (self.lazy()?, Options { overwrite, ..Options::default() }.refusal());
+        let site = Site::claim(&location.into(), KIND, |_| refusal)?;
+        let (home, store) = (Location::from(site.path()), site.store().clone());
+        let (mut saved, mut file) = (Saved::default(), FragmentWriter::create(&*store)?);
+        let mut known = IndexMap::new();
+        let mut add = |term: &Term| {
+            term.fold(|term, args: &[Id]| {
+                saved.nodes.push(match term.node() {
+                    Node::Leaf(leaf) if known.contains_key(leaf) => return Ok(known[leaf]),
+                    Node::Leaf(leaf) => {
+                        if known.keys().any(|other| is_other_version(leaf, other)) {
+                            let why = "a saved expression reads only the newest";
+                            return Err(Error::Invalid(format!(
+                                "{leaf} is there at two versions: {why}"
+                            )));
                         }
-                        Node::Constant(value) => SavedNode::Constant(value.clone()),
-                        Node::Cast => SavedNode::Cast(term.dtype(), args[0]),
-                        Node::Call(function) => SavedNode::Call(function.to_string(), args.into()),
-                    });
-                    Ok(saved.nodes.len() - 1)
-                })
-            };
-            let fields = lazy.fields.iter().map(|(name, term)| Ok((name.clone(), add(term)?)));
-            (saved.fields, saved.mask) =
-                (fields.collect::<Result<_>>()?, lazy.mask.as_ref().map(add).transpose()?);
-            let fragments = vec![file.finish(&[], Vec::new())?];
-            let (kind, schema) = (KIND.into(), fragment::encode(&saved)?);
-            Snapshot::create(store, Content { kind, schema, fragments, ..Content::default() }, true)
+                        known.insert(leaf.clone(), saved.nodes.len());
+                        let source = save_source(&leaf.source, &home, &mut file)?;
+                        SavedNode::Operand {
+                            source,
+                            dtype: term.dtype(),
+                            shape: term.shape().into(),
+                        }
+                    }
+                    Node::Constant(value) => SavedNode::Constant(value.clone()),
+                    Node::Cast => SavedNode::Cast(term.dtype(), args[0]),
+                    Node::Call(function) => SavedNode::Call(function.to_string(), args.into()),
+                });
+                Ok(saved.nodes.len() - 1)
+            })
         };
-        let refusal = Options { overwrite, ..Options::default() }.refusal();
-        Snapshot::place(staging, KIND, refusal, create).map(drop)
+        let fields = lazy.fields.iter().map(|(name, term)| Ok((name.clone(), add(term)?)));
+        (saved.fields, saved.mask) =
+            (fields.collect::<Result<_>>()?, lazy.mask.as_ref().map(add).transpose()?);
+        let fragments = vec![file.finish(&[], Vec::new())?];
+        let (kind, schema) = (KIND.into(), fragment::encode(&saved)?);
+        site.publish(Content { kind, schema, fragments, ..Content::default() }).map(drop)
     }
 
     /// Opens a saved expression, on the newest versions of its arrays. They must still have the
     /// shapes and types that they had.
-    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let snapshot = Snapshot::newest(path)?;
+    pub fn open(location: impl Into<Location>) -> Result<Self> {
+        let location = location.into();
+        let snapshot = Snapshot::newest(&location)?;
+        let place = Location::from(snapshot.path()).with_options(location.options());
         if snapshot.kind() != KIND {
             return Err(snapshot
                 .damaged(format!("it is of the kind {}, not an expression", snapshot.kind())));
@@ -112,7 +109,7 @@ impl Expr {
             let earlier = |id: Id| terms.get(id).cloned().ok_or_else(malformed);
             let term = match node {
                 SavedNode::Operand { source, dtype, shape } => {
-                    let source = open_source(source, dtype, &shape, &snapshot)?;
+                    let source = open_source(source, dtype, &shape, (&snapshot, &place))?;
                     Operand { source, shape: shape.into() }.into_term()
                 }
                 SavedNode::Constant(value) => Term::constant(value),
@@ -140,13 +137,13 @@ fn is_other_version(a: &Operand, b: &Operand) -> bool {
     a.path() == b.path() && a.as_array().version() != b.as_array().version()
 }
 
-fn save_source(source: &Source, folder: &Path, file: &mut FragmentWriter) -> Result<SavedSource> {
+fn save_source(source: &Source, home: &Location, file: &mut FragmentWriter) -> Result<SavedSource> {
     Ok(match source {
         Source::Array(array, field) => {
             let path = array.path().ok_or_else(|| {
                 Error::Invalid("an array in memory can't be named: store it on disk first".into())
             })?;
-            let path = pathdiff::diff_paths(path, folder).unwrap_or(path.into());
+            let path = home.way_to(path);
             let field = array.fields().swap_remove(*field).0;
             SavedSource::Array { path: path.as_os_str().as_bytes().into(), field }
         }
@@ -161,7 +158,7 @@ fn open_source(
     source: SavedSource,
     dtype: DType,
     shape: &[usize],
-    home: &Snapshot,
+    (home, place): (&Snapshot, &Location),
 ) -> Result<Source> {
     let (path, field) = match source {
         SavedSource::Array { path, field } => (PathBuf::from(OsStr::from_bytes(&path)), field),
@@ -178,10 +175,11 @@ fn open_source(
     let blame = |cause: String| {
         Error::format(home.path(), format!("its operand {} {cause}", path.display()))
     };
-    let full = home.path().parent().unwrap_or(home.path()).join(&path);
-    let array = NdArray::open(&full).map_err(|error| match full.exists() {
-        true => blame(format!("can't be opened: {error}")),
-        false => blame("is missing".into()),
+    let array = NdArray::open(place.beside(&path)).map_err(|error| match &error {
+        Error::Io { cause, .. } if cause.kind() == ErrorKind::NotFound => {
+            blame("is missing".into())
+        }
+        _ => blame(format!("can't be opened: {error}")),
     })?;
     let describe = |dtype, shape: &[usize]| format!("{dtype} of the shape {}", show_shape(shape));
     match array.fields().into_iter().enumerate().find(|(_, (name, _))| *name == field) {

@@ -63,7 +63,7 @@ impl Job {
         self
     }
 
-    /// Sets where data spills. The default is beside the output or, if that is in memory, the
+    /// Sets where data spills. The default is beside the output or, if that is not on a disk, the
     /// system's temporary directory.
     pub fn with_tmp_dir(mut self, dir: impl Into<PathBuf>) -> Self {
         self.tmp_dir = Some(dir.into());
@@ -96,9 +96,10 @@ impl Job {
         self.tmp_dir.clone().unwrap_or_else(std::env::temp_dir)
     }
 
-    /// This job, spilling into `dir` unless it has a place already.
+    /// This job, spilling into `dir` unless it has a place already, or that is not a local folder.
     pub fn spilling_in(&self, dir: &Path) -> Self {
-        self.clone().with_tmp_dir(self.tmp_dir.as_deref().unwrap_or(dir))
+        let tmp_dir = self.tmp_dir.clone().or_else(|| dir.is_dir().then(|| dir.into()));
+        Self { tmp_dir, ..self.clone() }
     }
 
     /// This job on as many threads as its memory has room for, at `per_thread` bytes each.

@@ -1,14 +1,14 @@
-//! The one thread pool. Nothing here takes a lock, since a fork could inherit it held.
+//! The one thread pool.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use arc_swap::ArcSwapOption;
 use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use super::PerProcess;
 
 struct Pool {
     threads: ThreadPool,
-    process: u32,
     jobs: AtomicUsize,
 }
 
@@ -36,7 +36,7 @@ impl Drop for Lease {
     }
 }
 
-static POOL: ArcSwapOption<Pool> = ArcSwapOption::const_empty();
+static POOL: PerProcess<Pool> = PerProcess::new();
 
 /// The cores available. Asking reads cgroup files, which takes longer than a small slice does.
 pub(super) fn cores() -> usize {
@@ -48,16 +48,10 @@ pub(super) fn cores() -> usize {
 }
 
 fn with_at_least(threads: usize) -> Option<Arc<Pool>> {
-    let process = std::process::id();
-    match POOL.load_full() {
-        // A forked child has the parent's pool but not its threads, so dropping it is unsafe too.
-        Some(pool) if pool.process != process => std::mem::forget(pool),
-        Some(pool) if pool.threads.current_num_threads() >= threads => return Some(pool),
-        _ => {}
+    if let Some(pool) = POOL.get().filter(|pool| pool.threads.current_num_threads() >= threads) {
+        return Some(pool);
     }
     let builder = ThreadPoolBuilder::new().num_threads(threads.max(cores() - 1));
     let threads = builder.thread_name(|i| format!("bpmat-{i}")).build().ok()?;
-    let pool = Arc::new(Pool { threads, process, jobs: 0.into() });
-    POOL.store(Some(pool.clone()));
-    Some(pool)
+    Some(POOL.set(Pool { threads, jobs: 0.into() }))
 }

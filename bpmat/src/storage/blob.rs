@@ -29,6 +29,16 @@ pub(super) trait Backend: Send + Sync {
     fn is_lazy(&self) -> bool {
         true
     }
+
+    /// Whether a read that was not announced waits for a server.
+    fn is_remote(&self) -> bool {
+        false
+    }
+
+    /// What a server calls this version of the bytes.
+    fn tag(&self) -> Option<&str> {
+        None
+    }
 }
 
 impl Backend for Vec<u8> {
@@ -93,6 +103,15 @@ impl Blob {
     /// Whether a read costs only the bytes that the caller goes on to look at.
     pub fn is_lazy(&self) -> bool {
         self.backend.is_lazy()
+    }
+
+    /// Whether a read that was not announced waits for a server.
+    pub fn is_remote(&self) -> bool {
+        self.backend.is_remote()
+    }
+
+    pub(super) fn tag(&self) -> Option<&str> {
+        self.backend.tag()
     }
 
     /// An error that blames this file.

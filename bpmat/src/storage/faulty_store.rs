@@ -106,10 +106,6 @@ impl Store for FaultyStore {
     fn delete(&self, name: &str) -> Result<()> {
         self.call(|state| _ = (state.seen.remove(name), state.durable.remove(name)))
     }
-
-    fn sweep(&self, _: SystemTime) -> Result<()> {
-        self.call(|_| ())
-    }
 }
 
 impl Appender for (&FaultyStore, String) {

@@ -10,9 +10,9 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 
-use super::{Blob, mapped, positioned};
+use super::{Blob, Location, absent, mapped, open_store, positioned};
 use crate::error::At;
-
+use crate::runtime::side_by_side;
 use crate::{Error, Job, Result};
 
 /// Files up to this size are simply read. Mappings are slower to make, and limited in number.
@@ -42,6 +42,34 @@ impl Folder {
                 return Ok(Self::new(path, blobs));
             }
         }
+    }
+
+    /// As [`Folder::open`], at a URL. It is not there without the first of `names`.
+    pub fn open_remote(location: &Location, names: &[&str], noun: &str) -> Result<Self> {
+        /// Enough for the header of each file, and for all of the small ones.
+        const HEAD: u64 = 64 << 10;
+        let store = open_store(location)?;
+        let look = || side_by_side(names, |name| store.get(name));
+        let tags = |blobs: &[Option<Blob>]| {
+            Vec::from_iter(blobs.iter().map(|blob| Some(blob.as_ref()?.tag().map(String::from))))
+        };
+        // Files are replaced one by one, so two looks must agree.
+        let mut blobs = look()?;
+        if blobs[0].is_none() {
+            return Err(absent(location.path(), noun));
+        }
+        blobs
+            .iter()
+            .flatten()
+            .for_each(|blob| blob.will_read([0..HEAD.min(blob.len())].into_iter()));
+        if tags(&look()?) != tags(&blobs) {
+            return Err(Error::format(location.path(), "it is being replaced; open it again"));
+        }
+        let found = names.iter().zip(&mut blobs);
+        Ok(Self::new(
+            location.path(),
+            found.filter_map(|(&name, b)| Some((name.into(), b.take()?))),
+        ))
     }
 
     /// The same blobs, copied into memory.

@@ -4,19 +4,14 @@ use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use super::file_appender::FileAppender;
 use super::folder::{is_local, open_blob};
 use super::staging::sync;
-use super::store::{Listed, Store};
+use super::store::{Listed, Store, TMP, TMP_PREFIX};
 use super::{Appender, Blob};
 use crate::error::At;
 use crate::{Error, Result};
-
-/// Where objects are written before they get their names.
-const TMP: &str = "tmp";
-const TMP_PREFIX: &str = "bpmat-";
 
 pub(crate) struct LocalStore {
     root: PathBuf,
@@ -144,13 +139,5 @@ impl Store for LocalStore {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
             removed => removed.at(&path),
         }
-    }
-
-    fn sweep(&self, before: SystemTime) -> Result<()> {
-        let mut stale = self
-            .list(TMP)?
-            .into_iter()
-            .filter(|file| file.modified < before && file.name.starts_with(TMP_PREFIX));
-        stale.try_for_each(|file| self.delete(&format!("{TMP}/{}", file.name)))
     }
 }

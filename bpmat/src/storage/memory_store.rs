@@ -73,10 +73,6 @@ impl Store for MemoryStore {
         lock(&self.0).remove(name);
         Ok(())
     }
-
-    fn sweep(&self, _: SystemTime) -> Result<()> {
-        Ok(())
-    }
 }
 
 /// An object's bytes. All pieces but the last are full.

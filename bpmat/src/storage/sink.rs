@@ -3,7 +3,6 @@
 use std::sync::Mutex;
 
 use crate::Result;
-
 use crate::runtime::lock;
 
 /// A place to create named blobs.
@@ -14,6 +13,12 @@ pub(crate) trait Sink: Sync {
         let mut blob = self.create(name)?;
         blob.append(bytes)?;
         blob.finish()
+    }
+}
+
+impl<S: Sink> Sink for &S {
+    fn create(&self, name: &str) -> Result<Box<dyn Appender + '_>> {
+        S::create(self, name)
     }
 }
 

@@ -28,17 +28,12 @@ pub(crate) struct Staging {
 impl Staging {
     /// Claims `target`, and makes its parents.
     pub fn begin(target: &Path) -> Result<Self> {
-        if target.to_string_lossy().contains("://") {
-            return Err(Error::Invalid(format!(
-                "{}: only a path can be written, not a URL",
-                target.display()
-            )));
-        }
         let target = resolve(target).at(target)?;
         let (Some(parent), Some(name)) = (target.parent(), target.file_name()) else {
             return Err(Error::Invalid(format!("cannot write to {}", target.display())));
         };
-        fs::create_dir_all(parent).at(parent)?;
+        let parent = fs::create_dir_all(parent).and_then(|()| parent.canonicalize()).at(parent)?;
+        let target = parent.join(name);
         let area = parent.join(OsString::from_iter([".".as_ref(), name, ".partial".as_ref()]));
         let lock = claim(&area)
             .at(&target)?

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from bpmat import _index
 from bpmat._bpmat import Job, Lazy
+from bpmat._dask import passes
 from bpmat._operators import Operators, binary, is_lazy_call
 
 if TYPE_CHECKING:
@@ -80,16 +81,22 @@ class Algebra(Operators):
         return key
 
     def stats(
-        self, names: Iterable[str], axis: int | tuple[int, int] | None = None, *, ddof: float = 0
+        self,
+        names: Iterable[str],
+        axis: int | tuple[int, int] | None = None,
+        *,
+        ddof: float = 0,
+        client: Any = None,
     ) -> Any:
         """Any of sum, mean, var, std, min, max and count_nonzero, by name, in one pass.
 
         `axis` is as in NumPy, but that `(0, 1)` gives the results along each. Floats are float64.
+        With a Dask `client`, its workers make the pass.
         """
         names, axes = list(names), axis if isinstance(axis, tuple) else (axis,)
         wanted = [(_each(one), name) for one in axes for name in names]
         found, own = (
-            iter(self._lazy.statistics(wanted, ddof, self._job)),
+            iter(passes.on(client, self).statistics(wanted, ddof, self._job)),
             np.dtype(self._lazy.dtype),
         )
         counted = np.dtype(np.float64 if own.kind == "f" else np.int64)

@@ -10,7 +10,7 @@ import scipy.sparse
 from numpy.typing import NDArray
 
 from bpmat import _index, _scipy
-from bpmat._bpmat import Lazy, Matrix
+from bpmat._bpmat import Job, Lazy, Matrix
 from bpmat._dataset.matrix import checked_masks
 from bpmat._matrix import Sliceable
 from bpmat._operators import is_bare
@@ -42,7 +42,7 @@ class LazyMatrix(Sliceable):
             case "stack":
                 return Lazy.stack([part._lazy for part in (source, *args[1:])], args[0])
         method: Callable[..., Lazy] = getattr(source._lazy, step)
-        return method(*args, self._job) if step in ("normalize_total", "scale") else method(*args)
+        return method(*args)
 
     def _stored(self) -> Iterator[Sliceable]:
         """The matrices that it is made from."""
@@ -93,6 +93,11 @@ class LazyMatrix(Sliceable):
         if self.is_sparse:
             return super().__getitem__(key)
         return LazyMatrix("select", self, *_index.split(self._checked(key)))
+
+    def _read(self, key: Any, job: Job) -> Any:
+        if self.is_sparse:
+            return super()._read(key, job)
+        return self._own.select(*_index.split(key)).densified().to_matrix().read_dense(job)
 
     def tocsr(self) -> _scipy.Compressed:
         """All of it, in memory."""

@@ -1,6 +1,7 @@
 """The first steps of an analysis, with scanpy's definitions.
 
 Each takes a matrix with cells as rows, or a dataset, of which it uses the RNA in `X` or `layer`.
+Where it takes a Dask `client`, the workers of that make its passes.
 """
 
 import math
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 
 from bpmat import _bpmat, _index
 from bpmat._analysis.lazy import LazyMatrix, as_matrix, check_index, labels
+from bpmat._dask import passes
 from bpmat._dataset import read
 from bpmat._dataset.dataset import Dataset
 from bpmat._dataset.matrix import DatasetMatrix
@@ -68,10 +70,11 @@ def _gene_mask(flags: "pd.Series[Any]", x: Sliceable) -> NDArray[np.bool_]:
 
 
 def normalize_total(
-    data: Any, target_sum: float | None = None, *, layer: str | None = None
+    data: Any, target_sum: float | None = None, *, layer: str | None = None, client: Any = None
 ) -> LazyMatrix:
     """Brings each cell's total to `target_sum`, by default the median. It takes a pass."""
-    return LazyMatrix("normalize_total", _matrix(data, layer), target_sum)
+    x = _matrix(data, layer)
+    return LazyMatrix("normalized", x, x.sum(1, dtype=np.float64, client=client), target_sum)
 
 
 def log1p(data: Any, *, layer: str | None = None) -> LazyMatrix:
@@ -79,9 +82,13 @@ def log1p(data: Any, *, layer: str | None = None) -> LazyMatrix:
     return LazyMatrix("log1p", _matrix(data, layer))
 
 
-def scale(data: Any, max_value: float | None = None, *, layer: str | None = None) -> LazyMatrix:
+def scale(
+    data: Any, max_value: float | None = None, *, layer: str | None = None, client: Any = None
+) -> LazyMatrix:
     """Z-scores of each gene, clipped at `max_value` on both sides. They are not made dense."""
-    return LazyMatrix("scale", _matrix(data, layer), max_value)
+    x = _matrix(data, layer)
+    mean, variance, _ = passes.on(client, x).gene_moments(x._job)
+    return LazyMatrix("scaled", x, np.array(mean), np.array(variance), max_value)
 
 
 class Metrics(NamedTuple):
@@ -138,6 +145,7 @@ def highly_variable_genes(
     n_bins: int = 20,
     span: float = 0.3,
     layer: str | None = None,
+    client: Any = None,
 ) -> pd.DataFrame:
     """A frame of the genes, with scanpy's columns.
 
@@ -147,7 +155,9 @@ def highly_variable_genes(
     x = _matrix(data, layer)
     options = (flavor, n_top_genes, (min_mean, max_mean), (min_disp, max_disp), n_bins, span)
     batches = None if batch_key is None else _groups(batch_key, x)[0]
-    return _frame(x._lazy.highly_variable_genes(options, batches, x._job), x, 1)
+    if client is not None and (flavor, batches) != ("seurat", None):
+        raise ValueError('a client computes only the flavor "seurat", without batches')
+    return _frame(passes.on(client, x).highly_variable_genes(options, batches, x._job), x, 1)
 
 
 def pseudobulk(data: Any, by: Any, func: str = "sum", *, layer: str | None = None) -> pd.DataFrame:
@@ -209,6 +219,7 @@ def pca(
     seed: int = 0,
     max_steps: int = 200,
     layer: str | None = None,
+    client: Any = None,
 ) -> PCA:
     """The centred PCA of the cells: by default 50 components, or as many as the rank allows.
 
@@ -219,7 +230,9 @@ def pca(
     if isinstance(genes, pd.Series) and pd.api.types.is_bool_dtype(genes):
         genes = _gene_mask(genes, x)
     _, chosen = _index.split((..., ... if genes is None else genes))
-    return PCA(x._lazy.pca(chosen, (n_comps, scale, max_value, seed, max_steps), x._job), x)
+    return PCA(
+        passes.on(client, x).pca(chosen, (n_comps, scale, max_value, seed, max_steps), x._job), x
+    )
 
 
 PCA.__module__ = "bpmat"

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from bpmat import _scipy
 from bpmat._bpmat import Matrix, Part
+from bpmat._dask.shipping import is_dask
 from bpmat._dataset.read import INDEX
 from bpmat._matrix import Sliceable
 
@@ -18,8 +19,8 @@ _GROUPS = ("layers", "obsm", "varm", "obsp", "varp", "uns")
 _MAX_DEPTH = 65
 
 
-def anndata(data: Any) -> Part:
-    """The tree of an AnnData."""
+def anndata(data: Any, stand_ins: Mapping[tuple[str, ...], Matrix] | None = None) -> Part:
+    """The tree of an AnnData, with other matrices at some addresses."""
     if data.isbacked:
         raise ValueError("this AnnData is backed by a file; pass the file's path instead")
     members = {name: getattr(data, name) for name in ("X", "obs", "var", *_GROUPS)}
@@ -28,6 +29,8 @@ def anndata(data: Any) -> Part:
     if data.raw is not None:
         raw = {"X": data.raw.X, "var": data.raw.var, "varm": data.raw.varm}
         members["raw"] = {name: member for name, member in raw.items() if member is not None}
+    for (*groups, name), matrix in (stand_ins or {}).items():
+        (members[groups[0]] if groups else members)[name] = matrix
     return part(members)
 
 
@@ -44,12 +47,16 @@ def _part(value: Any, address: tuple[str, ...]) -> Part:
     is_counts = place == ("X",) or (place[:1] == ("layers",) and len(place) == 2)
     if value is None or len(address) > _MAX_DEPTH:
         return Part.null()
-    if isinstance(value, Sliceable):
-        return Part.from_matrix(value._matrix, False)
+    if isinstance(value, Sliceable | Matrix):
+        return Part.from_matrix(value if isinstance(value, Matrix) else value._matrix, False)
+    if is_dask(value):
+        if is_counts:
+            raise TypeError("it is a Dask array, which only bpmat.convert takes, to a dataset")
+        value = value.compute()
     if scipy.sparse.issparse(value):
         return Part.from_matrix(_scipy.borrow(value, keep_zeros=not is_counts), False)
     if is_counts or (place[:1] in (("obsp",), ("varp",)) and len(place) == 2):
-        return Part.from_matrix(_dense(_as_array(value)), True)
+        return Part.from_matrix(dense(_as_array(value)), True)
     if isinstance(value, pd.DataFrame):
         return _frame(value, address)
     if isinstance(value, Mapping):
@@ -129,7 +136,7 @@ def _array(array: NDArray[Any], missing: NDArray[np.bool_] | None, uses_na: bool
     return Part.from_array((array.ravel().tolist(), validity), array.shape, uses_na)
 
 
-def _dense(array: NDArray[Any]) -> Matrix:
+def dense(array: NDArray[Any]) -> Matrix:
     if array.ndim != 2 or array.dtype.kind not in "biuf":
         raise TypeError(f"it is not a matrix of numbers, but {array.dtype} of shape {array.shape}")
     return Matrix.from_dense((array.shape[0], array.shape[1]), _scipy.native(array).ravel())

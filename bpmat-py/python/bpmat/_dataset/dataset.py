@@ -12,7 +12,8 @@ from bpmat import _bpmat, _index
 from bpmat._dataset import borrow, display, read, sources
 from bpmat._dataset.matrix import DatasetMatrix, Members, checked_masks
 from bpmat._dataset.origin import InFile, InStore
-from bpmat._options import Resources, make_job
+from bpmat._matrix import BLOCK
+from bpmat._options import Resources, StorageOptions, make_job
 from bpmat._versions import Versioned
 
 if TYPE_CHECKING:
@@ -70,7 +71,7 @@ class Dataset(Versioned):
     @classmethod
     def _of(cls, stored: _bpmat.Stored, threads: int | None, in_memory: bool = False) -> Self:
         at = stored.snapshot
-        origin = InStore(at.path, at.version, at.store_id, in_memory)
+        origin = InStore(at.location, at.version, at.store_id, in_memory)
         return cls(origin, (), threads, opened=(stored, stored.data))
 
     def _view(self, data: _bpmat.Dataset, *steps: _Step) -> Self:
@@ -109,8 +110,8 @@ class Dataset(Versioned):
 
     @property
     def path(self) -> str:
-        """The absolute path that it was opened at."""
-        return self._origin.path
+        """The absolute path, or the URL, that it was opened at."""
+        return self._origin.location.path
 
     @property
     def is_view(self) -> bool:
@@ -227,13 +228,28 @@ class Dataset(Versioned):
         cells, genes = (s if isinstance(s, slice) else s.copy() for s in _index.split(key))
         return self._view(self._data.select(cells, genes), (cells, genes))
 
-    def to_anndata(self, exclude: sources.Parts = ()) -> AnnData:
-        """Reads it all into memory, but for the parts in `exclude`, such as "layers/scaled"."""
+    def to_anndata(
+        self, exclude: sources.Parts = (), *, lazy: bool = False, chunks: int = BLOCK
+    ) -> AnnData:
+        """Reads it into memory, but for the parts in `exclude`, such as "layers/scaled".
+
+        If it is `lazy`, `X`, the layers and `raw.X` stay where they are, as Dask arrays with blocks
+        of `chunks` cells.
+        """
         from anndata import AnnData
 
         data = self._data.without(sources.listed(exclude), True)
         data.check()
-        return AnnData(**read.value(data.root, self._job()))
+
+        def value(part: _bpmat.Part, *address: str) -> Any:
+            match address:
+                case () | ("layers",) | ("raw",) if lazy:
+                    return {name: value(own, *address, name) for name, own in part.members()}
+                case ("X",) | ("layers", _) | ("raw", "X"):
+                    return DatasetMatrix(self, address).to_dask(chunks)
+            return read.value(part, self._job())
+
+        return AnnData(**value(data.root))
 
     @property
     def _store(self) -> _bpmat.Stored:
@@ -292,6 +308,7 @@ class Dataset(Versioned):
         force: bool = False,
         cells: sources.Cells | None = None,
         group: str | None = None,
+        storage_options: StorageOptions = None,
         **resources: Unpack[Resources],
     ) -> None:
         """Joins a sample as `bpmat.concat` would, commits that, and moves to the new version.
@@ -299,9 +316,11 @@ class Dataset(Versioned):
         A `key` that is there already is refused. `on`, `label` and `index_unique` default to those
         of the last join.
         """
-        job = self._resources({"tmp_dir": self._whole.snapshot.path, **resources})
+        home = self._whole.snapshot.location
+        job = self._resources({"tmp_dir": None if home.is_remote else home.path, **resources})
         reading = sources.Reading(cells, group)
-        samples = sources.samples([source], [key], layer, exclude, reading, job)
+        given = sources.samples([source], [key], layer, exclude, reading, storage_options)
+        samples = sources.open_samples(given, job)
         options = (join, on, label, False, index_unique, force)
         self._move_to(self._whole.append(samples, options, job))
 

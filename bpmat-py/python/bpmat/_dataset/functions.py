@@ -5,12 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, TypeAlias, Unpack
 
 from bpmat import _bpmat
+from bpmat._dask import datasets as _on_dask
 from bpmat._dataset import sources as _sources
 from bpmat._dataset.dataset import Dataset
 from bpmat._dataset.origin import InFile
 from bpmat._dataset.sources import Cells, Layers, Parts, Reading
 from bpmat._matrix import DirMatrix
-from bpmat._options import Resources, StrPath, make_job
+from bpmat._options import Resources, StorageOptions, StrPath, locate, make_job
 
 Format: TypeAlias = Literal["bpmat", "h5ad", "zarr", "bpcells", "10x-h5", "mtx", "loom"]
 
@@ -22,25 +23,31 @@ def open(
     cells: Cells | None = None,
     group: str | None = None,
     threads: int | None = None,
+    storage_options: StorageOptions = None,
 ) -> Any:
-    """Opens an array, a BPCells directory, or a file or folder of any other format as a `Dataset`.
+    """Opens an array, a saved expression, a BPCells directory, or any other format as a `Dataset`.
 
     `version` is a number or a tag. With `cells`, a BPCells directory opens as a `Dataset` too.
-    `cells` and `group` are as for `convert`.
+    `cells`, `group` and `storage_options` are as for `convert`.
     """
-    path = os.path.expanduser(path)
-    match _bpmat.Snapshot.kind_at(path):
-        case "array":
+    location = locate(path, storage_options)
+    match snapshot := _bpmat.Snapshot.find(location, version):
+        case _bpmat.Snapshot(kind="array"):
             from bpmat import arrays
 
-            return arrays.open(path, version=version, threads=threads)
-        case str() if group is None:
-            return Dataset._of(_bpmat.Stored(path, version), threads)
-    if version is not None and os.path.exists(path):
-        raise ValueError(f"{path}: only a bpmat dataset or array has versions")
-    if cells is None and group is None and _bpmat.Dataset.format_at(path) == "bpcells":
-        return DirMatrix(path, threads)
-    return Dataset(InFile.at(path, Reading(cells, group)), (), threads)
+            return arrays.Array._of(snapshot, "r", threads)
+        case _bpmat.Snapshot(kind="expression"):
+            from bpmat import nd
+
+            return nd.open(path, storage_options=storage_options)
+        case _bpmat.Snapshot() if group is None:
+            return Dataset._of(_bpmat.Stored(snapshot), threads)
+    is_bare = _bpmat.Dataset.format_at(location, group) == "bpcells"
+    if version is not None:
+        raise ValueError(f"{location.path}: only a bpmat dataset or array has versions")
+    if is_bare and cells is None and group is None:
+        return DirMatrix(path, threads, storage_options=storage_options)
+    return Dataset(InFile.at(location, Reading(cells, group)), (), threads)
 
 
 def convert(
@@ -56,6 +63,8 @@ def convert(
     exclude: Parts = (),
     cells: Cells | None = None,
     group: str | None = None,
+    storage_options: StorageOptions = None,
+    client: Any = None,
     **resources: Unpack[Resources],
 ) -> Any:
     """Streams a path, an AnnData, a dataset or a view into `dest`, and opens the result.
@@ -80,16 +89,43 @@ def convert(
     group
         Where to read in an HDF5 file or a Zarr store: a modality such as "mod/rna", a genome, or
         the group of a BPCells matrix.
+    storage_options
+        For every URL among the arguments: keys, an endpoint, `anon` or `cache_dir`.
+    client
+        A Dask client, whose workers pack the matrices. `dest` must be a dataset that all reach. A
+        Dask array, or an AnnData that has some, is stored so by any scheduler.
     threads, memory, tmp_dir
         By default one thread per core, and 1 GiB of working memory, spilling beside `dest`.
     """
     options = (format, overwrite, lossy, compression, zarr_version, cells)
-    to = _bpmat.Destination(os.path.expanduser(dest), options, make_job(**resources))
+    location = locate(dest, storage_options)
+    to = _bpmat.Destination(location, options, make_job(**resources))
     # From a bare matrix to a BPCells directory, it doesn't matter where the cells are.
     is_bare = format == "bpcells" or (format is None and os.fspath(dest).endswith(".bpcells"))
-    [data] = _sources.opened([source], Reading(cells, group, is_bare), to.job)
-    data = data if layer is None else data.using_layer(layer)
-    return _result(data.without(_sources.listed(exclude), True).write(to), dest, resources)
+    source, reading = _sources.located(source, storage_options), Reading(cells, group, is_bare)
+
+    def chosen(data: _bpmat.Dataset) -> _bpmat.Dataset:
+        data = data if layer is None else data.using_layer(layer)
+        return data.without(_sources.listed(exclude), True)
+
+    if client is None and not _on_dask.has_blocks(source):
+        return _result(
+            chosen(_sources.opened([source], reading, to.job)[0]).write(to), location, resources
+        )
+    # Workers slice what they open themselves. Text would be parsed by each.
+    if isinstance(source, _bpmat.Location):
+        source = _sliceable(source, reading)
+    stored = _on_dask.convert(client, source, reading, chosen, layer, to, resources)
+    return _result(stored, location, resources)
+
+
+def _sliceable(location: _bpmat.Location, reading: Reading) -> Dataset | _bpmat.Location:
+    match _bpmat.Dataset.format_at(location, reading.group):
+        case "mtx" | "table":
+            return location
+        case "bpmat" if reading.group is None:
+            return Dataset._of(_bpmat.Stored(_bpmat.Snapshot(location, None)), None)
+    return Dataset(InFile.at(location, reading))
 
 
 def concat(
@@ -112,6 +148,8 @@ def concat(
     zarr_version: Literal[2, 3] | None = None,
     cells: Cells | None = None,
     group: str | None = None,
+    storage_options: StorageOptions = None,
+    client: Any = None,
     **resources: Unpack[Resources],
 ) -> Any:
     """Streams the cells, or the genes, of each source in turn into `dest`, and opens the result.
@@ -135,21 +173,32 @@ def concat(
     if axis not in ("obs", "var", 0, 1):
         raise ValueError(f'the axis must be "obs" or "var", not {axis!r}')
     options = (format, overwrite, lossy, compression, zarr_version, cells)
-    to = _bpmat.Destination(os.path.expanduser(dest), options, make_job(**resources))
-    samples = _sources.samples(sources, keys, layer, exclude, Reading(cells, group), to.job)
-    joining = (join, on, label, label is None, index_unique, force)
-    data = _bpmat.Dataset.concat(samples, axis in ("var", 1), joining, to.job)
-    return _result(data.write(to), dest, resources)
+    location = locate(dest, storage_options)
+    to = _bpmat.Destination(location, options, make_job(**resources))
+    samples = _sources.samples(
+        sources, keys, layer, exclude, Reading(cells, group), storage_options
+    )
+    joining, along_genes = (join, on, label, label is None, index_unique, force), axis in ("var", 1)
+    if client is None:
+        data = _bpmat.Dataset.concat(
+            _sources.open_samples(samples, to.job), along_genes, joining, to.job
+        )
+        return _result(data.write(to), location, resources)
+    if along_genes:
+        raise ValueError('a client joins only cells, with axis="obs"')
+    return _result(_on_dask.concat(client, samples, to, joining, resources), location, resources)
 
 
 def _result(
-    written: _bpmat.Stored | _bpmat.Directory | None, dest: StrPath, resources: Resources
+    written: _bpmat.Stored | _bpmat.Directory | None,
+    location: _bpmat.Location,
+    resources: Resources,
 ) -> Any:
-    path, threads = os.path.expanduser(dest), resources.get("threads")
+    threads = resources.get("threads")
     if isinstance(written, _bpmat.Stored):
         return Dataset._of(written, threads)
     if isinstance(written, _bpmat.Directory):
-        return DirMatrix(path, threads)
+        return DirMatrix._of(written, False, threads)
     # Opening text would parse all that was just written.
-    is_text = _bpmat.Dataset.format_at(path) == "mtx"
-    return Dataset(InFile.at(path, Reading(None, None)), (), threads, lazily=is_text)
+    is_text = _bpmat.Dataset.format_at(location, None) == "mtx"
+    return Dataset(InFile.at(location, Reading(None, None)), (), threads, lazily=is_text)

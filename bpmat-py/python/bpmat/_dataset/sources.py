@@ -9,6 +9,7 @@ import scipy.sparse
 from bpmat import _bpmat, _scipy
 from bpmat._dataset import borrow
 from bpmat._matrix import Sliceable
+from bpmat._options import StorageOptions, locate
 
 Cells: TypeAlias = Literal["rows", "cols"]
 Parts: TypeAlias = str | Iterable[str]
@@ -28,13 +29,30 @@ class Reading(NamedTuple):
     as_stored: bool = False
 
 
+class Sample(NamedTuple):
+    """One source of a join, and what to take of it."""
+
+    source: Any
+    key: str | None
+    layer: str | None
+    exclude: list[str]
+    reading: Reading
+    #: What errors call it.
+    name: str
+
+
+def located(source: Any, storage_options: StorageOptions) -> Any:
+    return locate(source, storage_options) if isinstance(source, str | os.PathLike) else source
+
+
+def is_anndata(given: Any) -> bool:
+    return hasattr(given, "obsm") and hasattr(given, "isbacked") and not hasattr(given, "mod")
+
+
 def opened(given: list[Any], reading: Reading, job: _bpmat.Job) -> list[_bpmat.Dataset]:
     """Files are opened side by side, since text takes long to parse."""
-    paths = {
-        i: os.path.expanduser(one)
-        for i, one in enumerate(given)
-        if isinstance(one, str | os.PathLike)
-    }
+    given = [located(one, None) for one in given]
+    paths = {i: one for i, one in enumerate(given) if isinstance(one, _bpmat.Location)}
     found = {i: _in_memory(one, reading) for i, one in enumerate(given) if i not in paths}
     files = _bpmat.Dataset.open_all(list(paths.values()), reading, job)
     found.update(zip(paths, files, strict=True))
@@ -51,7 +69,7 @@ def _in_memory(given: Any, reading: Reading) -> _bpmat.Dataset:
         return _bpmat.Dataset.from_matrix(given._matrix, cells or given._cells)
     if scipy.sparse.issparse(given):
         return _bpmat.Dataset.from_matrix(_scipy.borrow(given), cells)
-    if hasattr(given, "obsm") and hasattr(given, "isbacked") and not hasattr(given, "mod"):
+    if is_anndata(given):
         return _bpmat.Dataset(borrow.anndata(given))
     kind = type(given).__name__
     raise TypeError(f"expected a path, an AnnData, a dataset or a sparse matrix, not {kind}")
@@ -63,30 +81,35 @@ def samples(
     layer: Layers,
     exclude: Parts,
     reading: Reading,
-    job: _bpmat.Job,
-) -> list[tuple[_bpmat.Dataset, str | None]]:
-    """Each of several sources, with its key."""
+    storage_options: StorageOptions,
+) -> list[Sample]:
     if isinstance(given, str | os.PathLike) or hasattr(given, "shape"):
         raise TypeError("expected a list of sources, or a dictionary of them by key")
     if isinstance(given, Mapping):
         if keys is not None:
             raise TypeError("a dictionary of sources has its own keys")
         keys, given = list(given), given.values()
-    sources = list(given)
+    sources = [located(source, storage_options) for source in given]
     layers = [layer] * len(sources) if layer is None or isinstance(layer, str) else list(layer)
-    names = [None] * len(sources) if keys is None else list(keys)
+    names = [None] * len(sources) if keys is None else [None if k is None else str(k) for k in keys]
     for kind, items in (("keys", names), ("layers", layers)):
         if len(items) != len(sources):
             raise ValueError(f"there are {len(items)} {kind} for {len(sources)} sources")
-
-    found: list[tuple[_bpmat.Dataset, str | None]] = []
     excluded = listed(exclude)
-    for data, name, own_layer in zip(opened(sources, reading, job), names, layers, strict=True):
+    return [
+        Sample(source, key, own, excluded, reading, f"input {i if key is None else key}")
+        for i, (source, key, own) in enumerate(zip(sources, names, layers, strict=True))
+    ]
+
+
+def open_samples(given: list[Sample], job: _bpmat.Job) -> list[tuple[_bpmat.Dataset, str | None]]:
+    """Each with its key."""
+    found = []
+    whole = opened([sample.source for sample in given], given[0].reading, job) if given else []
+    for data, sample in zip(whole, given, strict=True):
         try:
-            data = data if own_layer is None else data.using_layer(own_layer)
+            data = data if sample.layer is None else data.using_layer(sample.layer)
         except KeyError as error:
-            raise KeyError(
-                f"input {len(found) if name is None else name}: {error.args[0]}"
-            ) from None
-        found.append((data.without(excluded, False), None if name is None else str(name)))
+            raise KeyError(f"{sample.name}: {error.args[0]}") from None
+        found.append((data.without(sample.exclude, False), sample.key))
     return found

@@ -44,6 +44,9 @@ class Loader:
     weights
         Draw cells with replacement: a number for each, or the name of a column. Floats in that are
         the weights. Any other values are classes, which are drawn equally often.
+    block_size
+        Keep so many neighbours together in the shuffle, and in a `split`. Batches are less random,
+        and a server gets that many times fewer requests.
     rank, world_size
         By default, those of `torch.distributed` if it is running.
     threads, memory, tmp_dir
@@ -65,6 +68,7 @@ class Loader:
         rank: int | None = None,
         world_size: int | None = None,
         *,
+        block_size: int = 1,
         dtype: DTypeLike | None = None,
         threads: int | None = None,
         memory: int | str | None = None,
@@ -73,7 +77,13 @@ class Loader:
         given = data if isinstance(data, list | tuple) else [data]
         self._sources = [_kept(one, "csr" not in output) for one in given]
         size, seed = _whole("batch_size", batch_size, 1), _whole("seed", seed, 0)
-        self._order = (size, bool(shuffle), seed, bool(drop_last))
+        self._order = (
+            size,
+            bool(shuffle),
+            seed,
+            bool(drop_last),
+            _whole("block_size", block_size, 1),
+        )
         self._weights, self._layer = self._checked(weights), layer
         self._obs = list(dict.fromkeys(sources.listed(() if obs is None else obs)))
         self._form, self._resources = (output, dtype), (threads, memory, tmp_dir)
@@ -223,7 +233,11 @@ class Loader:
     def _identity(self) -> dict[str, Any]:
         data, weights = self._described
         settings = dict(
-            zip(("batch_size", "shuffle", "seed", "drop_last"), self._order, strict=True)
+            zip(
+                ("batch_size", "shuffle", "seed", "drop_last", "block_size"),
+                self._order,
+                strict=True,
+            )
         )
         more = {"weights": weights, "layer": self._layer, "world_size": self.world_size}
         splits = [list(split) for split in self._splits]

@@ -1,7 +1,6 @@
 """An open array."""
 
 import math
-import os
 from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
 from datetime import timedelta
 from typing import Any, Self
@@ -9,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from bpmat import _bpmat
-from bpmat._bpmat import FormatError, Job
-from bpmat._options import StrPath
+from bpmat._bpmat import FormatError, Job, Location
+from bpmat._options import StorageOptions, StrPath, locate
 from bpmat._versions import Vacuumed, Versioned
 from bpmat.arrays import _indexing, _values
 from bpmat.arrays._query import Indexer, Query
@@ -31,19 +30,34 @@ class Array(Versioned):
         *,
         version: int | str | None = None,
         threads: int | None = None,
+        storage_options: StorageOptions = None,
     ) -> None:
         if mode not in ("r", "w"):
             raise ValueError(f"the mode must be 'r' or 'w', not {mode!r}")
         if mode == "w" and version is not None:
             raise ValueError("writes go on top of the newest version, so mode 'w' takes no version")
-        self._array = _bpmat.Array.open(os.path.expanduser(uri), version)
+        self._attach(_bpmat.Snapshot(locate(uri, storage_options), version), mode, threads)
+
+    def _attach(self, snapshot: _bpmat.Snapshot, mode: str, threads: int | None) -> Self:
+        self._array = _bpmat.Array.of(snapshot)
         self.schema = object.__new__(ArraySchema)._load(self._array.schema())
         self.mode, self.threads, self.isopen = mode, threads, True
+        return self
+
+    @classmethod
+    def _of(cls, snapshot: _bpmat.Snapshot, mode: str, threads: int | None) -> Self:
+        return object.__new__(cls)._attach(snapshot, mode, threads)
 
     @staticmethod
-    def create(uri: StrPath, schema: ArraySchema, overwrite: bool = False) -> None:
+    def create(
+        uri: StrPath,
+        schema: ArraySchema,
+        overwrite: bool = False,
+        *,
+        storage_options: StorageOptions = None,
+    ) -> None:
         """Creates an empty array. `overwrite` makes it a new version of one already there."""
-        _bpmat.Array.create(os.path.expanduser(uri), schema._parts(), overwrite)
+        _bpmat.Array.create(locate(uri, storage_options), schema._parts(), overwrite)
 
     def __enter__(self) -> Self:
         return self
@@ -57,7 +71,7 @@ class Array(Versioned):
 
     def reopen(self) -> None:
         """Moves to the newest version."""
-        vars(self).update(vars(Array(self.uri, self.mode, threads=self.threads)))
+        self._attach(_bpmat.Snapshot(self._snapshot.location, None), self.mode, self.threads)
 
     @property
     def uri(self) -> str:
@@ -131,6 +145,15 @@ class Array(Versioned):
         """As `multi_index`, but gives a pandas frame with a row for each cell."""
         return self.query().df
 
+    def to_dask(self, attr: str | None = None, chunks: Any = "auto") -> Any:
+        """A dense array of numbers, or one attribute, as Dask's. Positions count from zero."""
+        from bpmat.nd._array import NDArray
+
+        whole = NDArray(_bpmat.NdArray.of(self._snapshot), False)
+        names = whole.dtype.names or ()
+        name = names[0] if attr is None and len(names) == 1 else attr
+        return (whole.fields[name] if name else whole).to_dask(chunks)
+
     def __setitem__(self, key: Any, values: Any) -> None:
         """Writes a box of a dense array, or a sparse array's cells at lists of coordinates.
 
@@ -190,14 +213,20 @@ class Array(Versioned):
         kind = "sparse" if self.schema.sparse else "dense"
         return f"<{self.ndim}-d {kind} array at {self.uri}, version {self.version}>"
 
-    def __getstate__(self) -> tuple[str, int, int, str, int | None]:
-        return self.uri, self._snapshot.store_id, self.version, self.mode, self.threads
+    def __getstate__(self) -> tuple[Location, int, int, str, int | None]:
+        return (
+            self._snapshot.location,
+            self._snapshot.store_id,
+            self.version,
+            self.mode,
+            self.threads,
+        )
 
-    def __setstate__(self, state: tuple[str, int, int, str, int | None]) -> None:
-        uri, store_id, version, mode, threads = state
-        vars(self).update(vars(Array(uri, version=version, threads=threads)), mode=mode)
+    def __setstate__(self, state: tuple[Location, int, int, str, int | None]) -> None:
+        location, store_id, version, mode, threads = state
+        self._attach(_bpmat.Snapshot(location, version), mode, threads)
         if self._snapshot.store_id != store_id:
-            raise FormatError(f"{uri}: it no longer holds the array that was pickled")
+            raise FormatError(f"{self.uri}: it no longer holds the array that was pickled")
 
 
 class Metadata(MutableMapping[str, Any]):
@@ -244,17 +273,26 @@ def _plain(value: Any) -> Any:
 
 
 def open(
-    uri: StrPath, mode: str = "r", *, version: int | str | None = None, threads: int | None = None
+    uri: StrPath,
+    mode: str = "r",
+    *,
+    version: int | str | None = None,
+    threads: int | None = None,
+    storage_options: StorageOptions = None,
 ) -> Array:
     """Opens an array: see `Array`."""
-    return Array(uri, mode, version=version, threads=threads)
+    return Array(uri, mode, version=version, threads=threads, storage_options=storage_options)
 
 
-def consolidate(uri: StrPath, *, threads: int | None = None) -> None:
+def consolidate(
+    uri: StrPath, *, threads: int | None = None, storage_options: StorageOptions = None
+) -> None:
     """Rewrites an array's fragments as one. Older versions keep theirs until they are vacuumed."""
-    Array(uri, threads=threads).consolidate()
+    Array(uri, threads=threads, storage_options=storage_options).consolidate()
 
 
-def vacuum(uri: StrPath, older_than: timedelta | None = None) -> Vacuumed:
+def vacuum(
+    uri: StrPath, older_than: timedelta | None = None, *, storage_options: StorageOptions = None
+) -> Vacuumed:
     """Frees untagged versions superseded over 7 days, or `older_than`, ago, and stray files."""
-    return Array(uri).vacuum(older_than)
+    return Array(uri, storage_options=storage_options).vacuum(older_than)

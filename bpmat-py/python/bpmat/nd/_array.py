@@ -1,13 +1,13 @@
 """Compressed arrays, and their fields."""
 
-import os
 import threading
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from bpmat import _bpmat
-from bpmat._bpmat import Expr, Job
-from bpmat._options import StrPath
+from bpmat._bpmat import Expr, Job, Location
+from bpmat._dask.reading import ONE_THREAD, from_blocks
+from bpmat._options import StorageOptions, StrPath, locate
 from bpmat._versions import Versioned
 from bpmat.nd import _storage, _values
 from bpmat.nd._lazy import Info, LazyArray, LazyExpr, to_expr
@@ -102,6 +102,10 @@ class NDArray(LazyArray, Versioned):
                 indices = key if isinstance(key, tuple) else (key,)
                 self._array = self._array.assign(indices, expr, self._job())
 
+    def to_dask(self, chunks: Any = "auto") -> Any:
+        """This version as a Dask array, whose blocks by default take whole tiles."""
+        return from_blocks(NDArray(self._array, False), _read_block, chunks, self.chunks)
+
     def consolidate(self) -> None:
         """Rewrites it as one fragment, which is quicker to read after many assignments."""
         with self._changing():
@@ -116,20 +120,29 @@ class NDArray(LazyArray, Versioned):
         """On disk, it is its path and version. In memory, it is its values."""
         if self.urlpath is None:
             return _in_memory, (self[...], self.chunks)
-        return _on_disk, (self.urlpath, self.version, self._snapshot.store_id, self._is_writable)
+        return _on_disk, (
+            self._snapshot.location,
+            self.version,
+            self._snapshot.store_id,
+            self._is_writable,
+        )
 
     def __repr__(self) -> str:
         return f"<NDArray of {self.dtype} {self.shape} at {self.urlpath or 'memory'}>"
+
+
+def _read_block(array: LazyArray, key: tuple[slice | int, ...]) -> Any:
+    return _values.read(array._expr, key, ONE_THREAD)
 
 
 def _in_memory(values: Any, chunks: tuple[int, ...]) -> NDArray:
     return LazyExpr(to_expr(values)).compute(chunks=chunks)
 
 
-def _on_disk(path: str, version: int, store_id: int, is_writable: bool) -> NDArray:
-    array = _bpmat.NdArray.open(path, version)
+def _on_disk(location: Location, version: int, store_id: int, is_writable: bool) -> NDArray:
+    array = _bpmat.NdArray.of(_bpmat.Snapshot(location, version))
     if array.snapshot.store_id != store_id:
-        raise _bpmat.FormatError(f"{path}: it no longer holds the array that was pickled")
+        raise _bpmat.FormatError(f"{location.path}: it no longer holds the array that was pickled")
     return NDArray(array, is_writable)
 
 
@@ -149,17 +162,27 @@ class NDField(LazyArray):
     def __setitem__(self, key: Any, values: Any) -> None:
         self.ndarr._assign(self, self.field, key, values)
 
+    def to_dask(self, chunks: Any = "auto") -> Any:
+        """See `NDArray.to_dask`."""
+        frozen = NDField(NDArray(self.ndarr._array, False), self.field)
+        return from_blocks(frozen, _read_block, chunks, self.ndarr.chunks)
+
     def __repr__(self) -> str:
         return f"<NDField {self.field!r} of {self.ndarr!r}>"
 
 
 def open(
-    urlpath: StrPath, mode: str = "r", *, version: int | str | None = None
+    urlpath: StrPath,
+    mode: str = "r",
+    *,
+    version: int | str | None = None,
+    storage_options: StorageOptions = None,
 ) -> NDArray | LazyExpr:
     """Opens a dense array or a saved expression. In mode "a", an array can be assigned to."""
     if mode not in ("r", "a"):
         raise ValueError(f"the mode must be 'r' or 'a', not {mode!r}")
-    path = os.path.expanduser(urlpath)
-    if version is None and _bpmat.Snapshot.kind_at(path) == "expression":
-        return LazyExpr(Expr.open(path))
-    return NDArray(_bpmat.NdArray.open(path, version), mode == "a")
+    location = locate(urlpath, storage_options)
+    snapshot = _bpmat.Snapshot(location, version)
+    if version is None and snapshot.kind == "expression":
+        return LazyExpr(Expr.open(location))
+    return NDArray(_bpmat.NdArray.of(snapshot), mode == "a")

@@ -3,7 +3,9 @@
 import math
 import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import islice
+from contextlib import closing
+from functools import partial
+from itertools import accumulate, islice, pairwise, product, starmap
 from typing import Any, SupportsIndex, TypeAlias, Unpack
 
 import numpy as np
@@ -11,6 +13,8 @@ from numpy.typing import DTypeLike
 
 from bpmat import _bpmat
 from bpmat._bpmat import Expr
+from bpmat._dask.reading import ONE_THREAD
+from bpmat._dask.shipping import is_dask
 from bpmat.nd import _storage, _values
 from bpmat.nd._array import NDArray
 from bpmat.nd._lazy import LazyArray, LazyExpr
@@ -50,8 +54,29 @@ def _sliced(source: Any, box: Box) -> np.ndarray[Any, Any]:
     return _values.as_numpy(part.toarray() if hasattr(part, "toarray") else part)
 
 
+def _from_dask(source: Any, storage: Storage) -> NDArray:
+    import dask
+
+    fields, (parts, _) = _values.to_fields(source.dtype), _storage.resolve(**storage)
+    edges = [pairwise(accumulate(lens, initial=0)) for lens in source.chunks]
+    with closing(_bpmat.ArrayAssembly(source.shape, fields, parts)) as assembly:
+        write = dask.delayed(partial(_write_box, assembly.orders, fields))
+        boxes = zip(product(*edges), source.to_delayed().ravel(), strict=True)
+        return NDArray(assembly.commit(dask.compute(*starmap(write, boxes))))
+
+
+def _write_box(orders: Any, fields: list[tuple[str, str]], ends: Any, block: Any) -> bytes:
+    values = _values.as_numpy(block.toarray() if hasattr(block, "toarray") else block)
+    return _bpmat.ArrayAssembly.write(orders, ends, _values.columns(values, fields), ONE_THREAD)
+
+
 def asarray(source: Any, dtype: DTypeLike | None = None, **storage: Unpack[Storage]) -> NDArray:
-    """A compressed copy of anything that slices like NumPy, such as an HDF5 or a Zarr array."""
+    """A compressed copy of anything that slices like NumPy, such as an HDF5 or a Zarr array.
+
+    With a `urlpath`, the blocks of a Dask array are written where they are computed.
+    """
+    if is_dask(source) and storage.get("urlpath") is not None:
+        return _from_dask(source if dtype is None else source.astype(dtype), storage)
     if isinstance(source, LazyArray):
         return (source if dtype is None else source.astype(dtype)).compute(**storage)
     # pandas has a shape, but other things go in its brackets.

@@ -2,7 +2,6 @@
 
 import math
 import operator
-import os
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
@@ -13,7 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from bpmat._bpmat import Expr
 from bpmat._operators import Operators, binary, is_bare, is_lazy_call
-from bpmat._options import StrPath
+from bpmat._options import StorageOptions, StrPath, locate
 from bpmat.nd import _storage, _values
 from bpmat.nd._storage import Storage
 
@@ -238,12 +237,14 @@ class LazyExpr(LazyArray):
             dtype=self.dtype,
         )
 
-    def save(self, urlpath: StrPath, mode: str = "w") -> None:
+    def save(
+        self, urlpath: StrPath, mode: str = "w", *, storage_options: StorageOptions = None
+    ) -> None:
         """Stores the expression, for `open`. Its arrays must be on disk.
 
         NumPy's arrays, such as the results of reductions, are stored inside it.
         """
-        self._expr.save(os.path.expanduser(urlpath), _storage.overwrites(mode))
+        self._expr.save(locate(urlpath, storage_options), _storage.overwrites(mode))
 
     def __repr__(self) -> str:
         return f"<LazyExpr {self.expression}>"

@@ -1,15 +1,14 @@
 """Where a new array goes, how it is compressed, and on how many threads."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any, TypeAlias, TypedDict
 
-from bpmat._bpmat import Job
-from bpmat._options import StrPath
+from bpmat._bpmat import Job, Location
+from bpmat._options import StorageOptions, StrPath, locate
 
-Parts: TypeAlias = tuple[str | None, bool, tuple[str, int, int], Sequence[int] | None]
+Parts: TypeAlias = tuple[Location | None, bool, tuple[str, int, int], Sequence[int] | None]
 
 
 class Codec(Enum):
@@ -68,6 +67,7 @@ class Storage(TypedDict, total=False):
     chunks: Sequence[int] | None
     blocks: Sequence[int] | None
     threads: int | None
+    storage_options: StorageOptions
 
 
 def overwrites(mode: str) -> bool:
@@ -83,8 +83,9 @@ def resolve(
     chunks: Sequence[int] | None = None,
     blocks: Sequence[int] | None = None,
     threads: int | None = None,
+    storage_options: StorageOptions = None,
 ) -> tuple[Parts, Job]:
-    path = None if urlpath is None else os.path.expanduser(urlpath)
+    path = None if urlpath is None else locate(urlpath, storage_options)
     codec = cparams if isinstance(cparams, CParams) else CParams(**cparams or {})
     tile = chunks if blocks is None else blocks
     return (path, overwrites(mode), codec._parts(), tile), job(threads)

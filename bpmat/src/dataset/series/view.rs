@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::{Categories, Memo, Series, Type};
 use crate::matrix::{Picks, Placement};
+use crate::runtime::side_by_side;
 use crate::{Column, Kind, Result};
 
 /// Each read of rows in no order may touch every page, so such reads are few and this large.
@@ -118,11 +119,11 @@ impl Series {
             };
             match rows {
                 Picks::Range(rows) => {
-                    let met = (part_of(rows.start)..=part_of(rows.end - 1)).map(|part| {
+                    let met = side_by_side(part_of(rows.start)..=part_of(rows.end - 1), |part| {
                         let (start, end) = (starts[part], rows.end.min(starts[part + 1]));
                         read(part, Picks::Range(rows.start.saturating_sub(start)..end - start))
                     });
-                    Column::concat(met.collect::<Result<_>>()?)
+                    Column::concat(met?)
                 }
                 Picks::List(rows) => gather(rows, width, part_of, |part, rows| {
                     read(
@@ -139,8 +140,7 @@ impl Series {
 /// The categories of all the parts, and the new code of each old one. They stay ordered if every
 /// part's are, and in the same order as the whole.
 fn merge_categories(parts: &[Series]) -> Result<(Categories, Vec<Vec<i32>>)> {
-    let lists = parts.iter().filter_map(|part| part.categories().transpose());
-    let lists = lists.collect::<Result<Vec<_>>>()?;
+    let lists = Vec::from_iter(side_by_side(parts, Series::categories)?.into_iter().flatten());
     let (mut codes, mut firsts) = (HashMap::new(), vec![(&lists[0].values, 0..0)]);
     let (mut translations, mut ordered) = (Vec::new(), true);
     for Categories { values, ordered: is_ordered } in &lists {
@@ -168,20 +168,20 @@ pub(super) fn gather(
     rows: &[u32],
     width: usize,
     group_of: impl Fn(usize) -> usize,
-    read: impl Fn(usize, &[u32]) -> Result<Column>,
+    read: impl Fn(usize, &[u32]) -> Result<Column> + Sync,
 ) -> Result<Column> {
     let mut order: Vec<u32> = (0..rows.len() as u32).collect();
     order.sort_unstable_by_key(|&i| rows[i as usize]);
     let sorted: Vec<_> = order.iter().map(|&i| rows[i as usize]).collect();
-    let (mut rest, mut parts) = (&sorted[..], Vec::new());
+    let (mut rest, mut groups) = (&sorted[..], Vec::new());
     while let Some(&first) = rest.first() {
         let group = group_of(first as usize);
         let (theirs, later) =
             rest.split_at(rest.partition_point(|&row| group_of(row as usize) == group));
-        parts.push(read(group, theirs)?);
+        groups.push((group, theirs));
         rest = later;
     }
-    let all = Column::concat(parts)?;
+    let all = Column::concat(side_by_side(groups, |(group, rows)| read(group, rows))?)?;
     if sorted == rows {
         return Ok(all);
     }

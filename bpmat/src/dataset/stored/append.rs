@@ -109,7 +109,7 @@ impl Pieces<'_> {
 
 /// Pieces are cast as they are read, and a 64-bit integer is the one type that may not survive it.
 /// That must be found out before the commit.
-fn refuse_rounding(tree: &Group, all: &Group, job: &Job) -> Result<()> {
+pub(super) fn refuse_rounding(tree: &Group, all: &Group, job: &Job) -> Result<()> {
     let may_round =
         |from: Option<DType>, to| from != to && matches!(from, Some(DType::I64 | DType::U64));
     for (address, part) in tree.walk() {

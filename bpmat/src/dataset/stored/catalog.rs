@@ -99,6 +99,16 @@ pub(super) enum Piece {
     /// For each piece of a matrix that has some of the fragment's cells, the transpose of each
     /// stretch of them. Its vectors are in the order of that piece's ranking.
     Index(Vec<(Vec<Layout>, Option<RankingAt>)>),
+    /// A matrix whose rows other processes wrote: the number in each stretch, and where those are.
+    Stack(Vec<(usize, Option<Rows>)>),
+}
+
+/// Some rows of a matrix, in a fragment.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Rows {
+    pub fragment: usize,
+    pub layout: Layout,
+    pub ranking: Option<RankingAt>,
 }
 
 impl Catalog {

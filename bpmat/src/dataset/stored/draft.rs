@@ -4,13 +4,16 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::StoredDataset;
-use super::catalog::{Catalog, Entry, Genes, Home, KIND, Piece, RankingAt, Role, Root, Summary};
+use super::catalog::{
+    Catalog, Entry, Genes, Home, KIND, Piece, RankingAt, Role, Root, Rows, Summary,
+};
 use super::files::Files;
 use super::open::{self, Opener};
 use super::pages::{Pages, seal};
+use crate::dataset::join::steps_of;
 use crate::dataset::rules::is_repeated_index;
 use crate::dataset::{Address, Dataset, Dim, Part, axes};
-use crate::fragment::{self, Content, Fragment, FragmentWriter, Snapshot};
+use crate::fragment::{self, Content, Fragment, FragmentWriter, Site, Snapshot};
 use crate::matrix::compact::{self, Ranking};
 use crate::storage::Store;
 use crate::{Axis, Error, Job, Matrix, Progress, Result};
@@ -39,6 +42,16 @@ pub(super) struct Pieces<'a> {
 impl Draft {
     pub fn fresh(store: Arc<dyn Store>, catalog: Catalog) -> Self {
         Self { catalog, store, fragments: Vec::new(), committed: 0, files: None }
+    }
+
+    /// Of a new dataset, which is to hold `data`.
+    pub fn at(site: &Site, data: &Dataset) -> Result<Self> {
+        /// How much of its source's path a dataset remembers, to tell it from later samples.
+        const ORIGIN_NAMES: usize = 4;
+        let mut origin = steps_of(data.origin.as_deref().unwrap_or(site.path()));
+        let names = if data.origin.is_some() { ORIGIN_NAMES } else { 1 };
+        origin.drain(..origin.len().saturating_sub(names));
+        Ok(Self::fresh(site.store().clone(), Catalog::new(origin)?))
     }
 
     pub fn on(head: &StoredDataset) -> Self {
@@ -70,18 +83,33 @@ impl Draft {
 
     /// Starts again, with `data` in a single fragment.
     pub fn write_whole(&mut self, data: &Dataset, job: &Job) -> Result<()> {
+        self.restart(data);
+        self.write(Role::Whole, 0..data.len(Dim::Obs), job, |pieces| {
+            let mut parts = data.root().walk().into_iter();
+            parts.try_for_each(|(address, part)| pieces.put(&address, part, 0))
+        })
+    }
+
+    /// Starts again, with the axes of `data` and none of its parts.
+    pub fn restart(&mut self, data: &Dataset) {
         (self.fragments, self.committed, self.files) = (Vec::new(), 0, None);
         self.catalog.entries.clear();
         self.catalog.cells = data.len(Dim::Obs);
         self.catalog.genes =
             Dim::GENES.map(|dim| Genes { stored: data.len(dim), hidden: Vec::new() });
         self.catalog.joined = data.joined.as_deref().cloned();
-        self.write(Role::Whole, 0..data.len(Dim::Obs), job, |pieces| {
-            data.root()
-                .walk()
-                .into_iter()
-                .try_for_each(|(address, part)| pieces.put(&address, part, 0))
-        })
+    }
+
+    /// Takes over a fragment that has rows for `cells`, and returns its position.
+    pub fn adopt(&mut self, mut fragment: Fragment, cells: Range<usize>) -> Result<usize> {
+        fragment.summary = fragment::encode(&Summary { role: Role::Whole, cells })?;
+        self.fragments.push(fragment);
+        Ok(self.fragments.len() - 1)
+    }
+
+    /// Its fragments, which it no longer removes.
+    pub fn release(&mut self) -> Vec<Fragment> {
+        std::mem::take(&mut self.fragments)
     }
 
     /// Adds some cells to the gene indexes of some matrices, or starts those.
@@ -135,7 +163,7 @@ impl Draft {
         let content = Content { kind: KIND.into(), schema, fragments, ..Content::default() };
         let published = publish(content, &self.fragments[self.committed..]);
         // After any other error the commit may have landed. If not, a vacuum takes the files.
-        if !matches!(published, Err(Error::Conflict { .. })) {
+        if !matches!(published, Err(Error::Conflict { .. } | Error::Exists { .. })) {
             self.committed = self.fragments.len();
         }
         published
@@ -188,6 +216,25 @@ impl Pieces<'_> {
         Ok(())
     }
 
+    pub fn add_ranking(&mut self, list: Vec<u32>) -> Result<RankingAt> {
+        let len = list.len();
+        Ok(RankingAt {
+            fragment: self.position,
+            block: self.file.append(&seal(&list.into()))?,
+            len,
+        })
+    }
+
+    /// Adds a matrix whose rows are in other fragments.
+    pub fn put_stack(&mut self, address: &Address, part: &Part, stack: Vec<(usize, Option<Rows>)>) {
+        let mut entry = Entry::of(part, Home { fragment: self.position, first_cell: 0 });
+        if let Entry::Matrix { ranking, .. } = &mut entry {
+            *ranking = stack.iter().rev().find_map(|(_, rows)| rows.as_ref()?.ranking);
+        }
+        self.catalog.entries.insert(address.into(), entry);
+        self.root.insert(address.into(), Piece::Stack(stack));
+    }
+
     fn matrix(&mut self, address: &Address, matrix: &Matrix) -> Result<Piece> {
         let (mut matrix, mut shared) = (matrix.with_order(crate::Order::RowMajor), None);
         if let [Some(Dim::Obs), Some(dim)] = axes(address)
@@ -205,10 +252,7 @@ impl Pieces<'_> {
         let at = match (&ranking, shared) {
             (None, _) => None,
             (Some(chosen), Some((at, shared))) if Arc::ptr_eq(chosen, &shared) => Some(at),
-            (Some(new), _) => {
-                let block = self.file.append(&seal(&new.list().to_vec().into()))?;
-                Some(RankingAt { fragment: self.position, block, len: new.list().len() })
-            }
+            (Some(new), _) => Some(self.add_ranking(new.list().into())?),
         };
         if let Some(Entry::Matrix { ranking, .. }) = self.catalog.entries.get_mut(address) {
             *ranking = at.or(*ranking);

@@ -10,13 +10,14 @@ use crate::column::block::decode_column;
 use crate::dataset::Address;
 use crate::fragment::{self, Fragment, FragmentReader};
 use crate::matrix::compact::Ranking;
-use crate::runtime::{cached, lock};
+use crate::runtime::{cached, lock, side_by_side};
 use crate::storage::Store;
 use crate::{DType, Error, Job, Result};
 
 pub(in crate::dataset) struct Files {
     store: Arc<dyn Store>,
     files: Vec<Arc<File>>,
+    is_remote: bool,
     /// By their place, and the length of the axis that they are made up to.
     rankings: Mutex<HashMap<(RankingAt, usize), Arc<Ranking>>>,
 }
@@ -24,7 +25,8 @@ pub(in crate::dataset) struct Files {
 struct File {
     fragment: Fragment,
     summary: Summary,
-    opened: OnceLock<(FragmentReader, Root)>,
+    reader: OnceLock<FragmentReader>,
+    root: OnceLock<Root>,
 }
 
 impl Files {
@@ -43,24 +45,31 @@ impl Files {
             }
             let summary = fragment::decode(&fragment.summary)
                 .map_err(|cause| Error::format(store.root(), cause))?;
-            Ok(Arc::new(File { fragment: fragment.clone(), summary, opened: OnceLock::new() }))
+            let (reader, root) = Default::default();
+            Ok(Arc::new(File { fragment: fragment.clone(), summary, reader, root }))
         };
         let files = fragments.iter().enumerate().map(file).collect::<Result<_>>()?;
-        Ok(Self { store, files, rankings: Mutex::default() })
+        Ok(Self {
+            is_remote: store.location().is_remote(),
+            store,
+            files,
+            rankings: Mutex::default(),
+        })
     }
 
     /// Copies in memory.
     pub(super) fn load(&self, job: &Job) -> Result<Self> {
         let load = |file: &Arc<File>| {
-            let opened = file.with_root(file.fragment.open(&*self.store)?.load(job)?)?.into();
+            let reader = file.fragment.open(&*self.store)?.load(job)?.into();
             Ok(Arc::new(File {
                 fragment: file.fragment.clone(),
                 summary: file.summary.clone(),
-                opened,
+                reader,
+                root: OnceLock::new(),
             }))
         };
         let files = self.files.iter().map(load).collect::<Result<_>>()?;
-        Ok(Self { store: self.store.clone(), files, rankings: Mutex::default() })
+        Ok(Self { store: self.store.clone(), files, is_remote: false, rankings: Mutex::default() })
     }
 
     /// An error for a catalog that is at odds with the fragments.
@@ -82,35 +91,36 @@ impl Files {
     }
 
     pub fn open_all(&self) -> Result<()> {
-        (0..self.files.len()).try_for_each(|fragment| self.open(fragment).map(drop))
+        (0..self.files.len()).try_for_each(|fragment| self.reader(fragment).map(drop))
     }
 
-    fn open(&self, fragment: usize) -> Result<&(FragmentReader, Root)> {
+    pub(super) fn is_remote(&self) -> bool {
+        self.is_remote
+    }
+
+    pub(super) fn reader(&self, fragment: usize) -> Result<&FragmentReader> {
         let missing =
             || Error::format(self.store.root(), format!("it lists no fragment {fragment}"));
         let file = self.files.get(fragment).ok_or_else(missing)?;
-        cached(&file.opened, || file.with_root(file.fragment.open(&*self.store)?))
+        cached(&file.reader, || file.fragment.open(&*self.store))
     }
 
-    /// A fragment and its piece of a part, if it has one.
-    pub(super) fn piece(
-        &self,
-        fragment: usize,
-        address: &Address,
-    ) -> Result<Option<(&FragmentReader, &Piece)>> {
-        self.open(fragment).map(|(file, root)| Some((file, root.get(address)?)))
+    fn root(&self, fragment: usize) -> Result<&Root> {
+        let (reader, file) = (self.reader(fragment)?, &self.files[fragment]);
+        cached(&file.root, || {
+            fragment::decode(&reader.read(&[file.fragment.root])?[0]).map_err(|e| reader.damaged(e))
+        })
+    }
+
+    /// A fragment's piece of a part, if it has one.
+    pub(super) fn piece(&self, fragment: usize, address: &Address) -> Result<Option<&Piece>> {
+        Ok(self.root(fragment)?.get(address))
     }
 
     /// Whether some fragment has a piece of a part that has been removed.
     pub(super) fn has_unused_pieces(&self, catalog: &Catalog) -> Result<bool> {
-        (0..self.files.len()).try_fold(false, |found, fragment| {
-            Ok(found
-                || self
-                    .open(fragment)?
-                    .1
-                    .keys()
-                    .any(|address| !catalog.entries.contains_key(address)))
-        })
+        let roots = side_by_side(0..self.files.len(), |fragment| self.root(fragment))?;
+        Ok(roots.into_iter().flat_map(Root::keys).any(|own| !catalog.entries.contains_key(own)))
     }
 
     /// A ranking, made up to an axis of `len`.
@@ -118,7 +128,7 @@ impl Files {
         if let Some(ranking) = lock(&self.rankings).get(&(at, len)) {
             return Ok(ranking.clone());
         }
-        let file = &self.open(at.fragment)?.0;
+        let file = self.reader(at.fragment)?;
         let list =
             decode_column(file, &file.read(&[at.block])?[0], &DType::U32.into(), false, at.len)?;
         let ranking = Ranking::new(list.typed().into(), len)
@@ -130,13 +140,5 @@ impl Files {
 impl std::fmt::Debug for Files {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         self.store.root().fmt(f)
-    }
-}
-
-impl File {
-    fn with_root(&self, file: FragmentReader) -> Result<(FragmentReader, Root)> {
-        let root = fragment::decode(&file.read(&[self.fragment.root])?[0])
-            .map_err(|cause| file.damaged(cause))?;
-        Ok((file, root))
     }
 }

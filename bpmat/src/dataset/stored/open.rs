@@ -2,15 +2,28 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
+use std::path::Path;
 use std::sync::Arc;
 
-use super::catalog::{Catalog, Entry, Home, Piece, RankingAt, Role};
+use super::catalog::{Catalog, Entry, Home, Piece, RankingAt, Role, Rows};
 use super::files::Files;
 use crate::dataset::join::is_along_cells;
-use crate::dataset::{Address, Dim, Group, INDEX, MAX_DEPTH, Part, Series, Type, axes, spread};
-use crate::fragment::FragmentReader;
+use crate::dataset::{
+    Address, Dataset, Dim, Group, INDEX, Inputs, MAX_DEPTH, Part, Series, Type, axes, spread,
+};
 use crate::matrix::{Picks, Placement, check_shape};
 use crate::{Axis, DType, Error, Matrix, Result};
+
+/// The dataset of a catalog, which is all that is at `path`.
+pub(super) fn dataset(catalog: &Catalog, files: &Arc<Files>, path: &Path) -> Result<Dataset> {
+    let inputs = Inputs { paths: [path.into()].into(), stores: vec![files.clone()] };
+    let joined = catalog.joined.clone().map(Arc::new);
+    Ok(Dataset {
+        origin: Some(path.into()),
+        joined,
+        ..Dataset::assemble(tree(catalog, files)?, inputs)
+    })
+}
 
 pub(super) fn tree(catalog: &Catalog, files: &Arc<Files>) -> Result<Group> {
     let mut root = Group::default();
@@ -127,7 +140,7 @@ impl Opener {
         let this = self.clone();
         Series::deferred(ty.clone(), shape.clone(), move || {
             let piece = match this.piece(fragment)? {
-                Some((file, Piece::Array(pages))) => Some(pages.open(file)?),
+                Some((at, Piece::Array(pages))) => Some(pages.open(this.files.reader(at)?)?),
                 Some(_) => return Err(this.misfit()),
                 _ => None,
             };
@@ -160,22 +173,40 @@ impl Opener {
         home: Home,
         first_cell: usize,
     ) -> Result<Vec<(Matrix, Option<RankingAt>)>> {
-        let piece = |(cells, fragment): (Range<usize>, _)| match self.piece(fragment)? {
-            Some((file, Piece::Matrix(layout, ranking))) => {
-                Ok((layout.open(file, None)?, *ranking))
+        let mut pieces = Vec::new();
+        let stretches = self.stretches(home)?.into_iter();
+        for (cells, fragment) in stretches.filter(|(cells, _)| cells.start >= first_cell) {
+            for (len, rows) in self.rows(cells.len(), fragment)? {
+                pieces.push(match rows {
+                    Some(Rows { fragment, layout, ranking }) => {
+                        (layout.open(self.files.reader(fragment)?, None)?, ranking)
+                    }
+                    None => (Matrix::blank([len, 0], DType::U8), None),
+                });
             }
-            Some(_) => Err(self.misfit()),
-            None => Ok((Matrix::blank([cells.len(), 0], DType::U8), None)),
-        };
-        self.stretches(home)?
-            .into_iter()
-            .filter(|(cells, _)| cells.start >= first_cell)
-            .map(piece)
-            .collect()
+        }
+        Ok(pieces)
     }
 
-    fn piece(&self, fragment: Option<usize>) -> Result<Option<(&FragmentReader, &Piece)>> {
-        fragment.map_or(Ok(None), |fragment| self.files.piece(fragment, &self.address))
+    fn piece(&self, fragment: Option<usize>) -> Result<Option<(usize, &Piece)>> {
+        let Some(fragment) = fragment else { return Ok(None) };
+        Ok(self.files.piece(fragment, &self.address)?.map(|piece| (fragment, piece)))
+    }
+
+    /// The stretches of a fragment's piece of a matrix, which has `len` rows.
+    pub fn rows(&self, len: usize, fragment: Option<usize>) -> Result<Vec<(usize, Option<Rows>)>> {
+        let stretches = match self.piece(fragment)? {
+            Some((fragment, Piece::Matrix(layout, ranking))) => {
+                vec![(len, Some(Rows { fragment, layout: layout.clone(), ranking: *ranking }))]
+            }
+            Some((_, Piece::Stack(stretches))) => stretches.clone(),
+            Some(_) => return Err(self.misfit()),
+            None => vec![(len, None)],
+        };
+        let total = stretches.iter().try_fold(0usize, |total, (own, rows)| {
+            total.checked_add(*own).filter(|_| rows.iter().all(|rows| rows.layout.shape[0] == *own))
+        });
+        if total == Some(len) && !stretches.is_empty() { Ok(stretches) } else { Err(self.misfit()) }
     }
 
     /// A fragment's piece, with its columns from `first_col` on. Blank if there is none.
@@ -187,19 +218,28 @@ impl Opener {
         fragment: Option<usize>,
     ) -> Result<Matrix> {
         check_shape(shape).map_err(|_| self.misfit())?;
-        let this = self.clone();
-        Ok(Matrix::deferred(shape, dtype, move || match this.piece(fragment)? {
-            Some((file, Piece::Matrix(layout, ranking)))
-                if layout.shape[0] == shape[0] && layout.shape[1] <= shape[1] - first_col =>
-            {
-                let len = if this.visible.is_some() { shape[1] } else { layout.shape[1] };
-                let ranking = ranking.map(|at| this.files.ranking(at, len)).transpose()?;
-                let placement = Placement::at(first_col, layout.shape[1], shape[1]);
-                Ok(layout.open(file, ranking)?.spread(Axis::Col, &placement))
-            }
-            Some(_) => Err(this.misfit()),
-            _ => Ok(Matrix::blank(shape, dtype)),
+        let (this, is_remote) = (self.clone(), self.files.is_remote());
+        Ok(Matrix::deferred(shape, dtype, is_remote, move || {
+            let stretch = |(len, rows): (usize, Option<Rows>)| {
+                let (this, shape) = (this.clone(), [len, shape[1]]);
+                let Some(rows) = rows else { return Matrix::blank(shape, dtype) };
+                Matrix::deferred(shape, dtype, is_remote, move || {
+                    this.open(&rows, first_col, shape[1])
+                })
+            };
+            Matrix::vstack(&Vec::from_iter(this.rows(shape[0], fragment)?.into_iter().map(stretch)))
         }))
+    }
+
+    fn open(&self, rows: &Rows, first_col: usize, cols: usize) -> Result<Matrix> {
+        let own = rows.layout.shape[1];
+        if own > cols - first_col {
+            return Err(self.misfit());
+        }
+        let len = if self.visible.is_some() { cols } else { own };
+        let ranking = rows.ranking.map(|at| self.files.ranking(at, len)).transpose()?;
+        let matrix = rows.layout.open(self.files.reader(rows.fragment)?, ranking)?;
+        Ok(matrix.spread(Axis::Col, &Placement::at(first_col, own, cols)))
     }
 
     /// The genes that users see, with the index that starts in a fragment.
@@ -218,7 +258,8 @@ impl Opener {
         for (fragment, _) in
             self.files.summaries(first).filter(|(_, summary)| summary.role == Role::Index)
         {
-            let Some((file, Piece::Index(pieces))) = self.piece(Some(fragment))? else { continue };
+            let Some((_, Piece::Index(pieces))) = self.piece(Some(fragment))? else { continue };
+            let file = self.files.reader(fragment)?;
             for (layouts, ranking) in pieces {
                 if let Some(at) = ranking.filter(|_| !orders.contains_key(ranking)) {
                     orders.insert(

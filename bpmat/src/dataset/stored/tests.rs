@@ -33,8 +33,7 @@ fn contents(stored: &StoredDataset) -> (u64, Array2<i32>, Vec<String>, Vec<Vec<S
 
 fn prepared() -> (Arc<FaultyStore>, StoredDataset) {
     let (store, first) = (Arc::new(FaultyStore::default()), sample(["shared", "a"], 1));
-    let mut stored =
-        StoredDataset::create_in(store.clone(), &first, vec!["a".into()], &job()).unwrap();
+    let mut stored = StoredDataset::create_at(Site::of(store.clone()), &first, &job()).unwrap();
     stored.build_gene_index(None, &job()).unwrap();
     append(&mut stored, "b", 2).unwrap();
     (store, stored)

@@ -67,14 +67,25 @@ impl Array {
         self.blob.is_lazy()
     }
 
+    pub fn is_remote(&self) -> bool {
+        self.blob.is_remote()
+    }
+
     pub fn damaged(&self, cause: String) -> Error {
         self.blob.damaged(cause)
     }
 
     /// The bytes of each range of values, requested together.
     pub fn read(&self, ranges: impl Iterator<Item = Range<u64>>) -> Result<Vec<Cow<'_, [u8]>>> {
-        let bytes = |position: u64| position.saturating_mul(self.size);
-        self.blob.read_ranges(ranges.map(|range| bytes(range.start)..bytes(range.end)))
+        self.blob.read_ranges(ranges.map(|range| self.bytes(range)))
+    }
+
+    pub fn will_read(&self, ranges: impl Iterator<Item = Range<u64>>) {
+        self.blob.will_read(ranges.map(|range| self.bytes(range)));
+    }
+
+    fn bytes(&self, values: Range<u64>) -> Range<u64> {
+        values.start.saturating_mul(self.size)..values.end.saturating_mul(self.size)
     }
 
     /// One value of an array of integers.

@@ -11,8 +11,9 @@ use super::header::Header;
 use super::{FILES, Layout, Reader, names};
 use crate::error::At;
 use crate::matrix::lazy::Lazy;
+use crate::runtime::side_by_side;
 use crate::storage::Folder;
-use crate::{Axis, Error, Job, Matrix, Result};
+use crate::{Axis, Error, Job, Location, Matrix, Result};
 
 /// A BPCells matrix directory, on disk or loaded into memory. Cloning is cheap.
 ///
@@ -20,6 +21,7 @@ use crate::{Axis, Error, Job, Matrix, Result};
 #[derive(Clone)]
 pub struct Directory {
     folder: Arc<Folder>,
+    location: Location,
     layout: Layout,
     nnz: u64,
     matrix: Matrix,
@@ -27,9 +29,13 @@ pub struct Directory {
 
 impl Directory {
     /// Opens a directory of any version. This takes the same time whatever its size.
-    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        if path.is_file() {
+    pub fn open(location: impl Into<Location>) -> Result<Self> {
+        let location = location.into();
+        let path = location.path();
+        if location.is_remote() {
+            let folder = Folder::open_remote(&location, &FILES, "BPCells directory")?;
+            return Ok(Self { location, ..Self::new(folder)? });
+        } else if path.is_file() {
             return Err(Error::format(path, "a file, not a BPCells matrix directory"));
         }
         Self::new(Folder::open(&path.canonicalize().at(path)?, &FILES)?)
@@ -59,6 +65,7 @@ impl Directory {
         }
         Ok(Self {
             matrix: matrix.reading([folder.path().into()]),
+            location: folder.path().into(),
             folder: folder.into(),
             layout,
             nnz,
@@ -70,9 +77,14 @@ impl Directory {
         &self.matrix
     }
 
-    /// The absolute path that it was opened at.
+    /// The absolute path, or the URL, that it was opened at.
     pub fn path(&self) -> &Path {
         self.folder.path()
+    }
+
+    /// What opens it again.
+    pub fn location(&self) -> &Location {
+        &self.location
     }
 
     /// The format's name for this layout, such as `packed-uint-matrix-v2`.
@@ -98,13 +110,13 @@ impl Directory {
     /// A hash of the size and both ends of each file. The format gives a matrix no identity, so
     /// this is how to tell, cheaply, that a path has come to hold another one.
     pub fn fingerprint(&self) -> Result<u64> {
-        self.folder.iter().try_fold(0, |hash, (_, blob)| {
+        let files = side_by_side(self.folder.iter(), |(_, blob)| {
             let (len, end) = (blob.len(), blob.len().min(8 << 10));
-            let ends = blob.read_ranges([0..end, len - end..len].into_iter())?;
-            Ok(ends
-                .iter()
-                .fold(hash ^ len, |hash, bytes| XxHash3_64::oneshot_with_seed(hash, bytes)))
-        })
+            Ok((len, blob.read_ranges([0..end, len - end..len].into_iter())?))
+        })?;
+        Ok(files.iter().fold(0, |hash, (len, ends)| {
+            ends.iter().fold(hash ^ len, |hash, bytes| XxHash3_64::oneshot_with_seed(hash, bytes))
+        }))
     }
 }
 

@@ -61,16 +61,11 @@ impl Packed {
         self.idx.damaged(format!("offsets {start} and {end} can't bound blocks of {name}_data"))
     }
 
-    /// Fetches the blocks that hold each range of positions.
-    pub fn windows(&self, ranges: &[Range<u64>]) -> Result<impl Iterator<Item = Window<'_>>> {
-        let to_blocks =
-            |range: &Range<u64>| range.start / BLOCK as u64..range.end.div_ceil(BLOCK as u64);
-        let blocks = || ranges.iter().map(to_blocks);
-        let idx = self.idx.read(blocks().map(|blocks| blocks.start..blocks.end + 1))?;
-        let starts = self.starts.as_ref().map_or(Ok(Vec::new()), |starts| starts.read(blocks()))?;
-
-        let mut words = Vec::with_capacity(ranges.len());
-        for (blocks, idx) in blocks().zip(&idx) {
+    /// The offsets of some ranges of blocks, and the words of `data` that those bound.
+    fn locate(&self, blocks: impl Iterator<Item = Range<u64>> + Clone) -> Result<Located<'_>> {
+        let idx = self.idx.read(blocks.clone().map(|blocks| blocks.start..blocks.end + 1))?;
+        let mut words = Vec::with_capacity(idx.len());
+        for (blocks, idx) in blocks.zip(&idx) {
             let count = blocks.end - blocks.start;
             let start = self.word(blocks.start, element(idx, 0));
             let end = self.word(blocks.end, element(idx, count as usize));
@@ -79,6 +74,21 @@ impl Packed {
             }
             words.push(start..end);
         }
+        Ok((idx, words))
+    }
+
+    /// Hints that each range of positions will be read soon.
+    pub fn will_read(&self, ranges: &[Range<u64>]) -> Result<()> {
+        self.starts.iter().for_each(|starts| starts.will_read(ranges.iter().map(to_blocks)));
+        self.data.will_read(self.locate(ranges.iter().map(to_blocks))?.1.into_iter());
+        Ok(())
+    }
+
+    /// Fetches the blocks that hold each range of positions.
+    pub fn windows(&self, ranges: &[Range<u64>]) -> Result<impl Iterator<Item = Window<'_>>> {
+        let blocks = || ranges.iter().map(to_blocks);
+        let (idx, words) = self.locate(blocks())?;
+        let starts = self.starts.as_ref().map_or(Ok(Vec::new()), |starts| starts.read(blocks()))?;
         let data = self.data.read(words.iter().cloned())?;
 
         let mut starts = starts.into_iter();
@@ -92,6 +102,13 @@ impl Packed {
             data,
         }))
     }
+}
+
+/// Offsets as they are stored, and what they bound.
+pub(super) type Located<'a> = (Vec<Cow<'a, [u8]>>, Vec<Range<u64>>);
+
+fn to_blocks(positions: &Range<u64>) -> Range<u64> {
+    positions.start / BLOCK as u64..positions.end.div_ceil(BLOCK as u64)
 }
 
 fn read_wraps(offsets: &Array, idx_len: u64) -> Result<Vec<u64>> {

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::Layout;
 use super::array::Array;
-use super::packed_reader::{self, Cache, Packed};
+use super::packed_reader::{self, Cache, Located, Packed};
 use crate::codec::bp128::{self, BLOCK, Transform};
 use crate::matrix::batch::Slots;
 use crate::matrix::sort::is_canonical;
@@ -44,6 +44,14 @@ impl Stream {
                 parts.map(|(bytes, range)| Window::Plain { first: range.start, bytes }).collect()
             }
         })
+    }
+
+    fn will_read(&self, ranges: &[Range<u64>]) -> Result<()> {
+        match self {
+            Self::Packed(packed) => packed.will_read(ranges)?,
+            Self::Plain(array) => array.will_read(ranges.iter().cloned()),
+        }
+        Ok(())
     }
 
     fn data(&self) -> &Array {
@@ -145,7 +153,9 @@ impl Reader {
         let index = stream("index", Transform::ZigzagDelta, DType::U32)?;
         let val = stream("val", Transform::MinusOne, layout.dtype)?;
         let seeks = layout.packed && index.data().is_lazy() && val.data().is_lazy();
-        let info = Info { exact: true, seeks, ..Info::new([major, minor], layout.dtype) };
+        let is_remote = idxptr.is_remote();
+        let info =
+            Info { exact: true, seeks, is_remote, ..Info::new([major, minor], layout.dtype) };
         Ok(Self { idxptr, index, val, entries, info })
     }
 
@@ -167,6 +177,18 @@ impl Reader {
         Ok(start..end)
     }
 
+    /// The offsets of each run's vectors, and the entries that those span.
+    fn locate(&self, runs: &[Run]) -> Result<Located<'_>> {
+        let offsets =
+            self.idxptr.read(runs.iter().map(|run| run.start as u64..run.end as u64 + 1))?;
+        let mut ranges = Vec::with_capacity(runs.len());
+        for (run, offsets) in runs.iter().zip(&offsets) {
+            let [start, end] = [0, run.len()].map(|i| self.idxptr.integer(offsets, i));
+            ranges.push(self.checked(run.clone(), start, end, self.entries)?);
+        }
+        Ok((offsets, ranges))
+    }
+
     #[cold]
     fn bad_indices(&self, vector: usize) -> Error {
         self.index.data().damaged(format!(
@@ -184,13 +206,7 @@ impl Reader {
         mut out: Slots,
         mut decode: impl FnMut(Vector, &mut Slots, usize) -> Result<usize>,
     ) -> Result<usize> {
-        let offsets =
-            self.idxptr.read(runs.iter().map(|run| run.start as u64..run.end as u64 + 1))?;
-        let mut ranges = Vec::with_capacity(runs.len());
-        for (run, offsets) in runs.iter().zip(&offsets) {
-            let [start, end] = [0, run.len()].map(|i| self.idxptr.integer(offsets, i));
-            ranges.push(self.checked(run.clone(), start, end, self.entries)?);
-        }
+        let (offsets, ranges) = self.locate(runs)?;
         let (indices, vals) = (self.index.windows(&ranges)?, self.val.windows(&ranges)?);
 
         let (mut vectors, mut written) = (0, 0);
@@ -227,6 +243,11 @@ impl Source for Reader {
             total += end - start;
         }
         Ok(total)
+    }
+
+    fn will_read(&self, runs: &[Run], _: Option<&Subset>) -> Result<()> {
+        let (_, ranges) = self.locate(runs)?;
+        [&self.index, &self.val].into_iter().try_for_each(|stream| stream.will_read(&ranges))
     }
 
     fn read(&self, runs: &[Run], out: Slots) -> Result<usize> {

@@ -53,6 +53,11 @@ impl Ranking {
         &self.positions[..self.listed]
     }
 
+    /// The position that has each rank.
+    pub fn positions(&self) -> &[u32] {
+        &self.positions
+    }
+
     pub(super) fn len(&self) -> usize {
         self.positions.len()
     }
@@ -134,7 +139,8 @@ impl Sample {
         let (info, capacity) = (source.info(), source.capacity(&[0..source.info().major])?);
         let batches = (capacity / 64 / GRAIN).clamp(16, 128) as usize;
         let stretches = plan::steps(0..info.major, info.major.div_ceil(batches).max(1));
-        let spans = stretches.filter_map(|stretch| plan::spans(source, stretch, GRAIN).next());
+        let spans =
+            stretches.filter_map(|stretch| plan::quiet_spans(source, stretch, GRAIN).next());
         let found = Mutex::new((zeroed::<u32>(info.minor)?, None::<(Batch, [usize; 2])>));
         job.streaming().run("sampling", batches as u64, spans, |number, span| {
             let (batch, (counts, largest)) = (Batch::read(source, &span)?, &mut *lock(&found));

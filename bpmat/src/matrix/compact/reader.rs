@@ -31,7 +31,11 @@ impl Reader {
         if ranking.as_ref().is_some_and(|ranking| !ranking.serves(layout.shape[1])) {
             return Err(file.damaged("a matrix's ranking does not fit its shape"));
         }
-        let info = Info { exact: true, ..Info::new(layout.shape, layout.dtype) };
+        let info = Info {
+            exact: true,
+            is_remote: file.is_remote(),
+            ..Info::new(layout.shape, layout.dtype)
+        };
         Ok(Self { file: file.clone(), table: Table::open(file, layout)?, ranking, info })
     }
 
@@ -81,7 +85,7 @@ impl Source for Reader {
         }
     }
 
-    fn will_read(&self, runs: &[Run]) -> Result<()> {
+    fn will_read(&self, runs: &[Run], _: Option<&Subset>) -> Result<()> {
         self.file.will_read(self.table.stretches(runs)?.iter().map(Stretch::bytes));
         Ok(())
     }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use crate::dtype::{self, with_dtype};
 use crate::matrix::batch::Slots;
 use crate::matrix::source::{Info, Run, Source};
+use crate::matrix::subset::Subset;
 use crate::matrix::{Order, SharedSource};
 use crate::runtime::Scratch;
 use crate::{DType, Error, Result, Value};
@@ -80,8 +81,8 @@ impl Source for Cast {
         self.inner.capacity(runs)
     }
 
-    fn will_read(&self, runs: &[Run]) -> Result<()> {
-        self.inner.will_read(runs)
+    fn will_read(&self, runs: &[Run], _: Option<&Subset>) -> Result<()> {
+        self.inner.will_read(runs, None)
     }
 
     fn read(&self, runs: &[Run], out: Slots) -> Result<usize> {

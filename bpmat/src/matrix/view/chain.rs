@@ -7,6 +7,7 @@ use crate::matrix::SharedSource;
 use crate::matrix::batch::Slots;
 use crate::matrix::source::{Info, Run, Source, count_vectors};
 use crate::matrix::subset::Subset;
+use crate::runtime::side_by_side;
 
 /// There must be at least one part, and all must have the same `minor` and `dtype`.
 pub fn chain(mut parts: Vec<SharedSource>) -> SharedSource {
@@ -18,6 +19,7 @@ pub fn chain(mut parts: Vec<SharedSource>) -> SharedSource {
         info.major += part.major;
         info.exact &= part.exact;
         info.seeks &= part.seeks;
+        info.is_remote |= part.is_remote;
         info.grain = info.grain.max(part.grain);
         info.vector_cost = info.vector_cost.max(part.vector_cost);
         starts.push(info.major);
@@ -51,6 +53,20 @@ impl Chain {
         requests.into_iter().map(|(part, runs)| (&*self.parts[part], runs)).collect()
     }
 
+    /// The sum of what `ask` gives for the parts. Each remote one is asked once, beside the others.
+    fn total(
+        &self,
+        runs: &[Run],
+        ask: impl Fn(&dyn Source, &[Run]) -> Result<u64> + Sync,
+    ) -> Result<u64> {
+        if !self.info.is_remote {
+            return self.requests(runs).iter().map(|(part, runs)| ask(*part, runs)).sum();
+        }
+        let mut sorted = runs.to_vec();
+        sorted.sort_unstable_by_key(|run| run.start);
+        Ok(side_by_side(self.requests(&sorted), |(part, runs)| ask(part, &runs))?.iter().sum())
+    }
+
     fn read_with(
         &self,
         runs: &[Run],
@@ -72,11 +88,11 @@ impl Source for Chain {
     }
 
     fn capacity(&self, runs: &[Run]) -> Result<u64> {
-        self.requests(runs).iter().map(|(part, runs)| part.capacity(runs)).sum()
+        self.total(runs, |part, runs| part.capacity(runs))
     }
 
-    fn will_read(&self, runs: &[Run]) -> Result<()> {
-        self.requests(runs).iter().try_for_each(|(part, runs)| part.will_read(runs))
+    fn will_read(&self, runs: &[Run], subset: Option<&Subset>) -> Result<()> {
+        self.total(runs, |part, runs| part.will_read(runs, subset).map(|()| 0)).map(drop)
     }
 
     fn read(&self, runs: &[Run], out: Slots) -> Result<usize> {
@@ -84,7 +100,7 @@ impl Source for Chain {
     }
 
     fn subset_capacity(&self, runs: &[Run], subset: &Subset) -> Result<u64> {
-        self.requests(runs).iter().map(|(part, runs)| part.subset_capacity(runs, subset)).sum()
+        self.total(runs, |part, runs| part.subset_capacity(runs, subset))
     }
 
     fn read_subset(&self, runs: &[Run], subset: &Subset, out: Slots) -> Result<usize> {

@@ -14,9 +14,10 @@ use crate::{DType, Result};
 pub fn deferred(
     dims: [usize; 2],
     dtype: DType,
+    is_remote: bool,
     open: impl Fn() -> Result<SharedSource> + Send + Sync + 'static,
 ) -> SharedSource {
-    let info = Info { exact: true, ..Info::new(dims, dtype) };
+    let info = Info { exact: true, is_remote, ..Info::new(dims, dtype) };
     Arc::new(Deferred { info, open, opened: OnceLock::new() })
 }
 
@@ -35,8 +36,8 @@ impl<F: Fn() -> Result<SharedSource> + Send + Sync> Source for Deferred<F> {
         cached(&self.opened, &self.open)?.capacity(runs)
     }
 
-    fn will_read(&self, runs: &[Run]) -> Result<()> {
-        cached(&self.opened, &self.open)?.will_read(runs)
+    fn will_read(&self, runs: &[Run], subset: Option<&Subset>) -> Result<()> {
+        cached(&self.opened, &self.open)?.will_read(runs, subset)
     }
 
     fn read(&self, runs: &[Run], out: Slots) -> Result<usize> {

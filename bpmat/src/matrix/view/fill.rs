@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crate::dtype::with_dtype;
 use crate::matrix::batch::{Batch, Slots};
 use crate::matrix::source::{Info, Run, Source, count_vectors};
+use crate::matrix::subset::Subset;
 use crate::matrix::{Along, SharedSource};
 use crate::{Column, Result, Value};
 
@@ -48,8 +49,8 @@ impl Source for Fill {
         Ok((count_vectors(runs) as u64).saturating_mul(self.info().minor as u64))
     }
 
-    fn will_read(&self, runs: &[Run]) -> Result<()> {
-        self.inner.will_read(runs)
+    fn will_read(&self, runs: &[Run], _: Option<&Subset>) -> Result<()> {
+        self.inner.will_read(runs, None)
     }
 
     fn read(&self, runs: &[Run], out: Slots) -> Result<usize> {

@@ -55,8 +55,8 @@ impl Source for Indexed {
         self.inner.capacity(runs)
     }
 
-    fn will_read(&self, runs: &[Run]) -> Result<()> {
-        self.inner.will_read(runs)
+    fn will_read(&self, runs: &[Run], subset: Option<&Subset>) -> Result<()> {
+        subset.map_or(Ok(&self.inner), |_| self.best_for(runs))?.will_read(runs, subset)
     }
 
     fn read(&self, runs: &[Run], out: Slots) -> Result<usize> {
@@ -96,6 +96,15 @@ impl Source for Slab {
 
     fn capacity(&self, runs: &[Run]) -> Result<u64> {
         self.direct.capacity(runs)
+    }
+
+    fn will_read(&self, runs: &[Run], subset: Option<&Subset>) -> Result<()> {
+        match subset {
+            Some(subset) if self.pays(self.capacity(runs)?, subset) => {
+                self.transposed.will_read(&subset.runs_below(self.transposed.info().major), None)
+            }
+            _ => self.direct.will_read(runs, subset),
+        }
     }
 
     fn read(&self, runs: &[Run], out: Slots) -> Result<usize> {

@@ -199,8 +199,8 @@ impl Source for Map {
         self.inner.subset_capacity(runs, subset)
     }
 
-    fn will_read(&self, runs: &[Run]) -> Result<()> {
-        self.inner.will_read(runs)
+    fn will_read(&self, runs: &[Run], _: Option<&Subset>) -> Result<()> {
+        self.inner.will_read(runs, None)
     }
 
     fn read(&self, runs: &[Run], out: Slots) -> Result<usize> {

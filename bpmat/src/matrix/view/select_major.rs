@@ -54,8 +54,8 @@ impl Source for SelectMajor {
         self.measure(runs, |runs| self.inner.subset_capacity(runs, subset))
     }
 
-    fn will_read(&self, runs: &[Run]) -> Result<()> {
-        self.inner.will_read(&self.translate(runs))
+    fn will_read(&self, runs: &[Run], subset: Option<&Subset>) -> Result<()> {
+        self.inner.will_read(&self.translate(runs), subset)
     }
 
     fn read(&self, runs: &[Run], out: Slots) -> Result<usize> {

@@ -46,8 +46,8 @@ impl Source for Filter {
         self.inner.subset_capacity(runs, &self.subset)
     }
 
-    fn will_read(&self, runs: &[Run]) -> Result<()> {
-        self.inner.will_read(runs)
+    fn will_read(&self, runs: &[Run], _: Option<&Subset>) -> Result<()> {
+        self.inner.will_read(runs, Some(&self.subset))
     }
 
     fn read(&self, runs: &[Run], out: Slots) -> Result<usize> {
@@ -105,8 +105,8 @@ impl Source for Shuffle {
         Ok(inner.saturating_mul(self.most_repeats).min(dense).max(inner))
     }
 
-    fn will_read(&self, runs: &[Run]) -> Result<()> {
-        self.inner.will_read(runs)
+    fn will_read(&self, runs: &[Run], _: Option<&Subset>) -> Result<()> {
+        self.inner.will_read(runs, None)
     }
 
     fn read(&self, runs: &[Run], out: Slots) -> Result<usize> {

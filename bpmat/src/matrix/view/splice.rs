@@ -6,6 +6,8 @@ use crate::Result;
 use crate::matrix::SharedSource;
 use crate::matrix::batch::{Batch, Slots};
 use crate::matrix::source::{Info, Run, Source};
+use crate::matrix::subset::Subset;
+use crate::runtime::side_by_side;
 
 /// There must be at least one part, and all must have the same `major` and `dtype`.
 pub fn splice(mut parts: Vec<SharedSource>) -> SharedSource {
@@ -21,6 +23,7 @@ pub fn splice(mut parts: Vec<SharedSource>) -> SharedSource {
     for part in parts.iter().map(|part| part.info()) {
         shifts.push(info.minor as u32);
         info.minor += part.minor;
+        info.is_remote |= part.is_remote;
         info.exact &= part.exact;
         info.grain = info.grain.max(part.grain);
         info.vector_cost += part.vector_cost;
@@ -42,6 +45,10 @@ impl Source for Splice {
 
     fn capacity(&self, runs: &[Run]) -> Result<u64> {
         self.parts.iter().map(|part| part.capacity(runs)).sum()
+    }
+
+    fn will_read(&self, runs: &[Run], _: Option<&Subset>) -> Result<()> {
+        side_by_side(&self.parts, |part| part.will_read(runs, None)).map(drop)
     }
 
     fn read(&self, runs: &[Run], mut out: Slots) -> Result<usize> {

@@ -85,8 +85,9 @@ impl Source for Spread {
         self.inner.capacity(runs)
     }
 
-    fn will_read(&self, runs: &[Run]) -> Result<()> {
-        self.inner.will_read(runs)
+    fn will_read(&self, runs: &[Run], subset: Option<&Subset>) -> Result<()> {
+        self.inner
+            .will_read(runs, subset.filter(|_| matches!(self.placement.margins(), Some([0, _]))))
     }
 
     fn read(&self, runs: &[Run], mut out: Slots) -> Result<usize> {
