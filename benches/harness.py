@@ -18,13 +18,14 @@ def median_time(
     check: Callable[[int, T], None],
     prepare: Callable[[], object] = lambda: None,
     budget: float = 3.0,
+    least: int = 3,
 ) -> float:
     """The median seconds of `work(round)`, after a round to warm up. Every result is checked.
 
-    There are at least 3 rounds, and up to 50 while they have taken less than `budget` seconds.
+    There are `least` rounds, or up to 50 while they have taken less than `budget` seconds.
     """
     times: list[float] = []
-    while len(times) < 4 or (len(times) <= 50 and sum(times) < budget):
+    while len(times) <= least or (len(times) <= 50 and sum(times) < budget):
         prepare()
         start = time.perf_counter()
         result = work(len(times))
@@ -47,7 +48,7 @@ def size(path: Path) -> int:
 
 def evict(path: Path) -> None:
     """Drops a file or directory from the page cache. Nothing may have it mapped."""
-    for file in path.iterdir() if path.is_dir() else [path]:
+    for file in filter(Path.is_file, [path, *path.rglob("*")]):
         with file.open("rb") as opened:
             os.fsync(opened.fileno())
             os.posix_fadvise(opened.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)

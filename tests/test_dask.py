@@ -53,7 +53,7 @@ def test_matrices_are_blocks_that_carry_no_data(client, counts):
 
 
 def test_scanpy_runs_on_a_lazy_anndata_and_its_result_is_stored(client, counts):
-    whole = anndata.AnnData(counts[:3000], layers={"counts": counts[:3000].astype("i4")})
+    whole = anndata.AnnData(counts[:3000].copy(), layers={"counts": counts[:3000].astype("i4")})
     whole.raw = whole
     lazy = bpmat.convert(whole, "ds").to_anndata(lazy=True, chunks=1000)
     assert all(isinstance(x, da.Array) for x in (lazy.X, lazy.layers["counts"], lazy.raw.X))
@@ -68,7 +68,7 @@ def test_scanpy_runs_on_a_lazy_anndata_and_its_result_is_stored(client, counts):
     stored = bpmat.convert(lazy, "result", client=client)
     np.testing.assert_allclose(stored.X.toarray(), whole.X.toarray(), 1e-5)
     np.testing.assert_allclose(abs(stored.obsm["X_pca"]), abs(whole.obsm["X_pca"]), atol=1e-2)
-    assert_same(stored.raw.X[:, :], whole.raw.X)
+    assert_same(stored.raw.X[:, :], counts[:3000])
     chosen = bpmat.convert(lazy, "chosen", layer="counts", exclude="raw")
     assert (chosen.X.dtype, chosen.raw) == ("i4", None)
     assert_same(chosen.X[:, :], counts[:3000])

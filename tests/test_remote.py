@@ -209,7 +209,7 @@ def test_a_bad_network_changes_no_result(bucket, s3, large):
     assert (ds.X[:40_000] != large).nnz == 0
 
 
-@pytest.mark.parametrize("fault", ["drop", "503", "cut"])
+@pytest.mark.parametrize("fault", ["503", "lose"])
 def test_a_dead_network_is_a_clear_error_until_it_is_back(bucket, s3, fault):
     counts = random_counts(20, 30)
     x = bpmat.convert(counts, f"{bucket}/ds", cells="rows").X
@@ -306,7 +306,9 @@ def test_secrets_are_not_shown_or_stored(s3):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_handles_work_after_a_fork(bucket, large):
+def test_handles_work_after_a_fork(bucket, s3_port, large, monkeypatch):
+    # A fork holds the GIL while it waits for the loader's threads, and the proxy needs that.
+    monkeypatch.setenv("AWS_ENDPOINT", f"http://{servers.HOST}:{s3_port}")
     x = bpmat.convert(large, f"{bucket}/ds", cells="rows").X
     batches = iter(bpmat.Loader(x, 64))
     next(batches)

@@ -38,9 +38,16 @@ type BatchParts<'py> = (Bound<'py, PyAny>, Vec<Values<'py>>, Bound<'py, PyArray1
 
 type Next = dyn for<'py> FnMut(Python<'py>) -> PyResult<Option<BatchParts<'py>>> + Send;
 
-/// Dropping it waits for its threads, which never need the GIL.
 #[pyclass(module = "bpmat._bpmat")]
 pub struct Stream(Mutex<Box<Next>>);
+
+/// It waits for its threads, which may be waiting for a server.
+impl Drop for Stream {
+    fn drop(&mut self) {
+        let ended = std::mem::replace(&mut self.0, Mutex::new(Box::new(|_| Ok(None))));
+        Python::try_attach(|py| py.detach(|| drop(ended)));
+    }
+}
 
 impl Stream {
     fn new<X: Send + 'static>(

@@ -161,6 +161,7 @@ pub(super) fn read(
     hits: Vec<Hit>,
     job: &Job,
 ) -> Result<(Vec<Column>, Touched)> {
+    super::index::announce(&hits, attrs);
     let shape: Vec<_> = segments.iter().map(|segments| len(segments)).collect();
     let (cells, strides, layers) =
         (count(&shape)?, grid::strides(&shape, order), layers(schema, hits));

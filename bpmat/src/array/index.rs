@@ -12,7 +12,7 @@ use super::schema::Schema;
 use super::tile::{self, Encoded, Tile};
 use crate::column::kind::{Rect, enclose};
 use crate::fragment::{self, Extent, Fragment, FragmentReader, FragmentWriter, Sealed, Snapshot};
-use crate::runtime::{Turnstile, cached};
+use crate::runtime::{Turnstile, cached, side_by_side};
 use crate::storage::Store;
 use crate::{Job, Result};
 
@@ -142,6 +142,17 @@ pub(super) struct Hit {
     pub age: u32,
 }
 
+/// Has a server start on some fields of the first few of `hits`.
+pub(super) fn announce(hits: &[Hit], fields: &[usize]) {
+    let mut room = 64u64 << 20;
+    for hits in hits.chunk_by(|a, b| a.age == b.age).filter(|hits| hits[0].file.is_remote()) {
+        let blocks = hits.iter().flat_map(|hit| fields.iter().map(|&i| hit.tile.blocks[i].extent));
+        let fitting = blocks
+            .take_while(|block| room.checked_sub(block.bytes).map(|left| room = left).is_some());
+        hits[0].file.will_read(fitting.map(Extent::range));
+    }
+}
+
 /// How many cells like those of `hits` take up `bytes`.
 pub(super) fn cells_in(bytes: u64, hits: &[Hit]) -> usize {
     let sum = |of: fn(&Tile) -> u64| hits.iter().map(|hit| of(&hit.tile) as f64).sum::<f64>();
@@ -175,9 +186,8 @@ impl Indexed {
         let near = (0..).zip(chapters).filter(|(_, rect)| region.meets(rect));
         let near =
             near.flat_map(|(chapter, _)| chapter * PAGE..pages.len().min((chapter + 1) * PAGE));
-        let mut hits = Vec::new();
-        for number in near.filter(|&number| region.meets(&pages[number].0)) {
-            let page = opened.page(number, schema)?;
+        let (met, mut hits) = (near.filter(|&number| region.meets(&pages[number].0)), Vec::new());
+        for page in side_by_side(met, |number| opened.page(number, schema))? {
             let tiles = page.tiles.iter().filter(|tile| region.meets(&tile.rect));
             hits.extend(tiles.map(|tile| Hit {
                 file: file.clone(),

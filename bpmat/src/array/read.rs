@@ -7,6 +7,7 @@ use super::merge::Merge;
 use super::query::{Cells, Query, Region};
 use super::{Array, dense};
 use crate::column::kind::Key;
+use crate::runtime::side_by_side;
 use crate::{Column, Job, Order, Result};
 
 /// The result of a query, a part at a time. See [`Array::batches`].
@@ -96,10 +97,10 @@ impl Array {
             fragments.iter().enumerate().filter(|(_, f)| region.meets(&f.summary.rect)).collect();
         let hits =
             job.map("finding tiles", met.len() as u64, met.chunks(16).map(Ok), |fragments| {
-                let hits = fragments.iter().map(|(age, fragment)| {
+                let hits = side_by_side(fragments, |(age, fragment)| {
                     fragment.find(&self.snapshot, *age, &self.schema, region)
                 });
-                Ok((hits.collect::<Result<Vec<_>>>()?, fragments.len() as u64))
+                Ok((hits?, fragments.len() as u64))
             })?;
         Ok(hits.into_iter().flatten().flatten().collect())
     }

@@ -3,14 +3,14 @@
 use std::ops::Range;
 
 use super::boxes::{Area, rect};
-use super::index::Hit;
+use super::index::{Hit, Indexed, announce};
 use super::query::{Meter, Region};
 use super::{Array, dense, grid};
 use crate::column::block::decode_into;
 use crate::column::kind::{Key, Rect};
 use crate::column::width;
 use crate::expr::Bounds;
-use crate::runtime::Scratch;
+use crate::runtime::{Scratch, side_by_side};
 use crate::stride::{self, Stride, Window};
 use crate::{Order, Result};
 
@@ -23,6 +23,17 @@ impl Array {
             (len as usize, dense::tiling(dim).1.min(len) as usize)
         });
         lens.unzip()
+    }
+
+    /// Has a server start on a window. A large one is read in order, which needs no telling.
+    pub(crate) fn will_read_window(&self, attr: usize, window: &[Stride]) -> Result<()> {
+        let cells = window.iter().map(|stride| stride.len).product::<usize>();
+        if (1..=1 << 24).contains(&cells) && self.snapshot.location().is_remote() {
+            let (mut hits, _) = self.visible(window)?;
+            hits.sort_by_key(|hit| hit.age);
+            announce(&hits, &[attr]);
+        }
+        Ok(())
     }
 
     /// Fills `out`, in row-major order, from an attribute that is never missing.
@@ -116,10 +127,10 @@ impl Array {
     /// The tiles that show in a window that is not empty, later ones over earlier ones, and whether
     /// they may leave gaps.
     fn visible(&self, window: &[Stride]) -> Result<(Vec<Hit>, bool)> {
-        let ((region, mut uncovered), mut hits) = (self.around(window), Vec::new());
-        for (age, fragment) in self.fragments.iter().enumerate() {
-            hits.extend(fragment.find(&self.snapshot, age, &self.schema, &region)?);
-        }
+        let (region, mut uncovered) = self.around(window);
+        let met = self.fragments.iter().enumerate().filter(|(_, f)| region.meets(&f.summary.rect));
+        let find = |(age, own): (_, &Indexed)| own.find(&self.snapshot, age, &self.schema, &region);
+        let mut hits = Vec::from_iter(side_by_side(met, find)?.into_iter().flatten());
         hits.retain(|hit| self.cells_in(window, &hit.tile.rect) > 0);
         let mut shown = Vec::new();
         for (numbers, mut layers) in dense::layers(&self.schema, hits) {

@@ -22,6 +22,10 @@ pub(crate) struct Extent {
 }
 
 impl Extent {
+    pub fn range(self) -> Range<u64> {
+        self.offset..self.offset.saturating_add(self.bytes)
+    }
+
     /// Where the block's content starts in its file.
     pub fn content_offset(self) -> u64 {
         self.offset + FRAME / 2
@@ -137,9 +141,7 @@ impl FragmentReader {
 
     /// The checked content of each block, requested together.
     pub fn read(&self, extents: &[Extent]) -> Result<Vec<Cow<'_, [u8]>>> {
-        let ranges =
-            extents.iter().map(|extent| extent.offset..extent.offset.saturating_add(extent.bytes));
-        let mut blocks = self.file.read_ranges(ranges)?;
+        let mut blocks = self.file.read_ranges(extents.iter().map(|extent| extent.range()))?;
         for (framed, &Extent { offset, bytes }) in blocks.iter_mut().zip(extents) {
             let unframed =
                 framed.strip_prefix(&bytes.to_le_bytes()).and_then(<[u8]>::split_last_chunk);

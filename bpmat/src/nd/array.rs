@@ -115,6 +115,10 @@ impl NdArray {
         if self.is_on_disk { self.array.newest() } else { self.array.fork() }
     }
 
+    pub(super) fn will_read_window(&self, field: usize, window: &[Stride]) -> Result<()> {
+        self.array.will_read_window(field, with_an_axis(window))
+    }
+
     pub(super) fn read_window(
         &self,
         field: usize,

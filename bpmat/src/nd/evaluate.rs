@@ -63,6 +63,10 @@ impl Plan {
         if blocks.len() <= 1 {
             return self.run_all(&item.window);
         }
+        self.programs
+            .iter()
+            .flat_map(Program::inputs)
+            .try_for_each(|one| one.will_read(&item.window))?;
         let unset = |program: &Program| {
             Column::unset(&program.dtype().into(), false, lens.iter().product())
         };

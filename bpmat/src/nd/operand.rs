@@ -69,6 +69,12 @@ impl Operand {
         Ok(())
     }
 
+    /// Hints that a window will be read soon.
+    pub fn will_read(&self, window: &[Stride]) -> Result<()> {
+        let Source::Array(array, field) = &self.source else { return Ok(()) };
+        array.will_read_window(*field, &self.own(window))
+    }
+
     /// Around what [`Operand::read`] would give.
     pub fn bounds(&self, window: &[Stride]) -> Bounds {
         match &self.source {

@@ -1,10 +1,12 @@
 //! A store in a bucket, or on a web server.
 
+mod binary;
 mod cache;
 mod disk_cache;
 mod failure;
 mod network;
 mod object;
+mod probe;
 mod service;
 mod upload;
 
@@ -16,7 +18,6 @@ use std::time::SystemTime;
 use bytes::Bytes;
 use disk_cache::OnDisk;
 use failure::Failure;
-use futures_util::future::join_all;
 use object::Object;
 use object_store::path::Path as Key;
 use object_store::{ObjectStore, ObjectStoreExt, PutMode};
@@ -87,31 +88,19 @@ impl RemoteStore {
         Target { service: self.service.clone(), key, url: self.root().join(name) }
     }
 
-    /// Some servers ignore the condition of a put, and others check it apart from the write. So
-    /// before the first write to each, several puts race for one name.
+    /// Each server is probed before the first write to it.
     fn check_writable(&self) -> Result<()> {
-        const RIVALS: usize = 8;
         let refuse = |cause| Err(Error::Invalid(format!("{}: {cause}", self.root().display())));
         if self.service.is_read_only() {
             return refuse("plain HTTP is only read; write to s3://, gs://, az:// or a path");
         }
-        let name = format!("{TMP}/{TMP_PREFIX}{:016x}", getrandom::u64().unwrap_or_default());
-        let probe = Target { url: self.root().into(), ..self.target(&name) };
-        let client = probe.client()?;
+        let whole = Target { url: self.root().into(), ..self.target("") };
+        let client = whole.client()?;
         if client.has_conditional_puts.get().is_none() {
-            let (rival, key) = (client.clone(), probe.key.clone());
-            let race = network::get()?.start(async move {
-                let put = || rival.put(&key, Bytes::new(), PutMode::Create);
-                let mut outcomes = join_all([(); RIVALS].map(|()| put())).await;
-                outcomes.push(put().await);
-                _ = rival.persist(|store| delete(store, key.clone())).await;
-                outcomes.into_iter().collect::<Result<Vec<bool>, _>>()
-            });
-            let is_sound = match race.wait() {
-                Err(failure) if failure.is_unsupported() => false,
-                won => probe.done(won)?.into_iter().filter(|&won| won).count() <= 1,
-            };
-            _ = client.has_conditional_puts.set(is_sound);
+            let id = getrandom::u64().unwrap_or_default();
+            let keys = [0, 1].map(|i| self.target(&format!("{TMP}/{TMP_PREFIX}{id:016x}-{i}")).key);
+            let verdict = network::get()?.start(probe::is_sound(client.clone(), keys)).wait();
+            _ = client.has_conditional_puts.set(whole.done(verdict)?);
         }
         match client.has_conditional_puts.get() {
             Some(true) => Ok(()),

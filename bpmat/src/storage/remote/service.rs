@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::str::FromStr;
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
@@ -14,8 +14,8 @@ use object_store::http::HttpBuilder;
 use object_store::path::Path as Key;
 use object_store::{ClientConfigKey, ObjectStore, PutMode, RetryConfig};
 
-use super::Failure;
 use super::failure::transport;
+use super::{Failure, binary};
 use crate::storage::Location;
 use crate::storage::location::{CACHE_DIR, HIDDEN, split_url};
 
@@ -155,8 +155,9 @@ impl Service {
         let _ = rustls::crypto::ring::default_provider().install_default();
         let retry = RetryConfig { retry_timeout: PATIENCE, ..RetryConfig::default() };
         macro_rules! build {
-            ($Builder:ty) => {{
-                let mut builder = <$Builder>::new().with_url(&self.url).with_retry(retry);
+            ($builder:expr) => {{
+                let mut builder = $builder.with_url(&self.url).with_retry(retry);
+                builder = builder.with_config("default_content_type".parse()?, binary::BINARY);
                 for (name, value) in &self.settings {
                     builder = builder.with_config(name.parse()?, value);
                 }
@@ -164,10 +165,10 @@ impl Service {
             }};
         }
         Ok(match self.kind {
-            Kind::S3 => build!(AmazonS3Builder),
-            Kind::Google => build!(GoogleCloudStorageBuilder),
-            Kind::Azure => build!(MicrosoftAzureBuilder),
-            Kind::Http => build!(HttpBuilder),
+            Kind::S3 => build!(AmazonS3Builder::new().with_http_connector(binary::Connector)),
+            Kind::Google => build!(GoogleCloudStorageBuilder::new()),
+            Kind::Azure => build!(MicrosoftAzureBuilder::new()),
+            Kind::Http => build!(HttpBuilder::new()),
         })
     }
 }
@@ -199,15 +200,18 @@ impl Client {
         request: impl Fn(Arc<dyn ObjectStore>) -> F,
     ) -> Result<T, Failure> {
         use HttpErrorKind::{Connect, Timeout};
+        /// By then it has been retrying itself.
+        const SOON: Duration = Duration::from_secs(2);
         let mut pauses = [20, 50, 100, 200, 400, 800].map(Duration::from_millis).into_iter();
         loop {
+            let start = Instant::now();
             let error = match request(self.store.clone()).await {
                 Ok(answer) => return Ok(answer),
                 Err(error) => error,
             };
             let has_broken =
                 transport(&error).is_some_and(|e| !matches!(e.kind(), Connect | Timeout));
-            match pauses.next().filter(|_| has_broken) {
+            match pauses.next().filter(|_| has_broken && start.elapsed() < SOON) {
                 Some(pause) => tokio::time::sleep(pause).await,
                 None => return Err(Failure::new(&error, &self.service)),
             }
