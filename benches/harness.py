@@ -81,7 +81,7 @@ def ratio(ours: float, *peers: float | None) -> str:
 
 
 def print_table(title: str, columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    print(f"\n{title}\n")
+    print(f"\n<!-- {Path(sys.argv[0]).stem}: {title} -->")
     for row in (columns, ["---"] * len(columns)):
         print(f"| {' | '.join(row)} |")
     for row in rows:

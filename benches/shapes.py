@@ -207,7 +207,7 @@ class Bench:
                 evict(path)
 
         def checked(round: int, found: Any) -> None:
-            assert round > 0 or check(found)
+            assert round > 1 or check(found)
 
         return median_time(lambda _: work(), checked, prepare, budget=0.3, least=1)
 

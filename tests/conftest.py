@@ -58,7 +58,11 @@ def bucket(s3, monkeypatch):
 def client(tmp_path_factory):
     """Two worker processes, which start in another directory than any test."""
     distributed = pytest.importorskip("distributed")
-    settings = {"host": servers.HOST, "dashboard_address": f"{servers.HOST}:0", "threads_per_worker": 1}
+    settings = {
+        "host": servers.HOST,
+        "dashboard_address": f"{servers.HOST}:0",
+        "threads_per_worker": 1,
+    }
     with (
         distributed.LocalCluster(
             n_workers=2, local_directory=tmp_path_factory.mktemp("dask"), **settings

@@ -344,7 +344,6 @@ def test_the_pca_command():
     np.testing.assert_allclose(
         found.uns["pca"]["variance_ratio"], rna.uns["pca"]["variance_ratio"], 1e-4
     )
-    sc.pp.neighbors(found, transformer="sklearn")
 
     run("pca", "d.bpmat", "--flavor", "seurat_v3", "--batch", "plate", "--scale", "--max-value", 9)
     assert not {"dispersions", "dispersions_norm"} & set(bpmat.open("d.bpmat").var)

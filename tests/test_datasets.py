@@ -414,6 +414,10 @@ def test_a_dataset_of_format_1_opens():
     ds = bpmat.open(FIXTURES / "format-1" / "dataset")
     ds.verify()
     expected = anndata.concat(parts, join="outer", label="sample", pairwise=True)
+    assembled = bpmat.open(FIXTURES / "format-1" / "assembled")[:, expected.var_names].to_anndata()
+    for name in ("X", "obs", "obsm", "obsp", "layers"):
+        assert_equal(getattr(assembled, name), getattr(expected, name), name)
+
     expected = expected[:, [f"g{i}" for i in range(5, 306)]].copy()
     expected.obs["late"] = np.arange(len(expected))
     found = ds.to_anndata()

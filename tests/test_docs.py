@@ -22,9 +22,14 @@ def fixtures(in_tmp_path):
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "pycon")], ids=lambda p: p.name)
-def test_python_examples(page):
-    text = "\n".join(blocks(page, "pycon"))
-    test = doctest.DocTestParser().get_doctest(text, {}, page.name, str(page), 0)
+def test_python_examples(page, request):
+    text, names = "\n".join(blocks(page, "pycon")), {}
+    if "s3://atlases" in text:
+        text = text.replace("s3://atlases", request.getfixturevalue("bucket"))
+        options = request.getfixturevalue("s3").options
+        names = dict(zip(["endpoint", "key", "secret"], options.values(), strict=True))
+        names["client"] = request.getfixturevalue("client")
+    test = doctest.DocTestParser().get_doctest(text, names, page.name, str(page), 0)
     runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
     assert runner.run(test).failed == 0
 

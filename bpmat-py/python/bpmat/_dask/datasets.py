@@ -60,9 +60,9 @@ def has_blocks(source: Any) -> bool:
 def _matrices(source: Any) -> dict[Address, Any]:
     if not (isinstance(source, Dataset) or sources.is_anndata(source)):
         return {}
-    layers = {("layers", name): layer for name, layer in source.layers.items() if name is not None}
-    raw = None if source.raw is None else source.raw.X
-    found: dict[Address, Any] = {("X",): source.X, **layers, ("raw", "X"): raw}
+    found: dict[Address, Any] = {("X",): source.X}
+    found |= {("layers", name): layer for name, layer in source.layers.items() if name is not None}
+    found["raw", "X"] = None if source.raw is None else source.raw.X
     return {address: matrix for address, matrix in found.items() if matrix is not None}
 
 
