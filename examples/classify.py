@@ -13,7 +13,10 @@ import bpmat
 def train(path: str, label: str, epochs: int = 3, batch_size: int = 256) -> float:
     """Returns the accuracy on a fifth of the cells, which it does not train on."""
     ds = bpmat.open(path)
-    ds = ds[ds.read_obs(label)[label].notna()]
+    labels = ds.read_obs(label)[label]
+    if labels.dtype != "category":
+        raise SystemExit(f'{label} must be categories: update it with astype("category")')
+    ds = ds[labels.notna()]
     # Rare classes are drawn as often as common ones.
     loader = bpmat.Loader(ds, batch_size, obs=[label], weights=label, output="torch", dtype="f4")
     training, validation = loader.split(0.2)

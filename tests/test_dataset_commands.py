@@ -61,6 +61,9 @@ def test_info_index_and_upkeep(data):
         "stage > 10",
         "`CD4/CD8 比` <= 0.5 and dose == 1.5",
         "text > 'é2' and flag == True",
+        "not flag",
+        "not (flag and bool)",
+        "~(flag | bool)",
     ],
 )
 def test_where_agrees_with_pandas(data, condition):
@@ -77,12 +80,13 @@ def test_where_agrees_with_pandas(data, condition):
         ("kind == a", "there is no obs/a"),
         ("kind = 'a'", "equality is =="),
         ("kind == 3", "can't be compared with 3"),
+        ("kind > 'a'", "have no order"),
         ("kind == 'a", "is not closed"),
         ("(bool", "expected ), but found its end"),
         ("(" * 5000, "nests too deeply"),
         ("__import__('os')", 'there is no function "__import__"'),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_bad_condition_is_explained(data, condition, message):
     assert message in run("slice", "d.bpmat", "s", "--where", condition, status=1).stderr
@@ -150,3 +154,10 @@ def test_hundreds_of_samples_need_few_open_files():
 
     run("concat", *paths, "-o", "all.bpmat", "--label", "batch", preexec_fn=limit)
     assert bpmat.open("all.bpmat").obs.batch.iloc[-1] == "s149"
+
+
+def test_tags_come_and_go(data):
+    assert "version 0" in run("tag", "d.bpmat", "first").stdout
+    assert bpmat.open("d.bpmat", "first").version == 0
+    run("tag", "d.bpmat", "first", "--delete")
+    assert "no tag" in run("tag", "d.bpmat", "first", "--delete", status=1).stderr

@@ -13,7 +13,7 @@ import scipy.sparse as sp
 
 import bpmat
 from annotated import everything, sample
-from support import assert_same, random_counts
+from support import assert_same, python, random_counts
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 COUNTS = random_counts(6, 4, 0.6, dtype="i4")
@@ -207,3 +207,58 @@ def test_an_absurd_annotation_is_refused_at_once(shape):
         file.create_dataset("metadata/odd", shape, "i8", chunks=(1,) * len(shape))
     with pytest.raises(bpmat.FormatError, match=r"a\.h5.* past the limit"):
         bpmat.convert("a.h5", "a.bpmat")
+
+
+@pytest.mark.parametrize("libver", ["earliest", "latest"])
+@pytest.mark.parametrize("maxshape", [(50, None), (None, 30), (None, None), (80, 90)], ids=str)
+def test_every_kind_of_chunk_index(libver, maxshape):
+    values = random_counts(50, 30, dtype="f4").toarray()
+    with h5py.File("in.loom", "w", libver=libver) as file:
+        file.create_dataset("matrix", data=values, chunks=(7, 8), maxshape=maxshape)
+        file.create_group("row_attrs"), file.create_group("col_attrs")
+    assert_same(bpmat.open("in.loom").X[:, :], values.T)
+
+
+def test_loompy_reads_ampersands_back():
+    names = ["T&not_B", "a&lt;b", "x & y"]
+    bpmat.convert(sample(names), "out.loom", lossy=True)
+    with loompy.connect("out.loom") as loom:
+        assert names in [list(values) for _, values in loom.ra.items()]
+
+
+def test_genes_are_found_by_their_symbols():
+    ds = bpmat.convert(version_3(), "d.bpmat")
+    assert_same(ds.X[:, ["C", "a"]], COUNTS[:, [3, 0]])
+    assert ds[:, 1:][:, ["A", "B"]].var_names.tolist() == ["b", "c"]
+    with pytest.raises(KeyError, match="ambiguous"):
+        ds[:, "A"]
+
+    other = ds.to_anndata()
+    other.var["gene_symbols"] = list("AABD")
+    joined = bpmat.concat([ds, other], "all.bpmat")
+    assert "gene_symbols" not in joined.var
+    assert joined[:, "C"].var_names.tolist() == ["d"]
+    assert bpmat.convert(joined, "out.h5", lossy=True).var.gene_symbols.tolist() == list("AABC")
+
+
+def test_a_child_forked_beside_a_reader_never_hangs():
+    code = """if True:
+        import os, signal, threading, time, bpmat
+        def read():
+            while True:
+                bpmat.open("in.h5")
+        bpmat.open("in.h5")
+        threading.Thread(target=read, daemon=True).start()
+        for _ in range(5):
+            time.sleep(0.02)
+            if not (child := os.fork()):
+                signal.alarm(30)
+                try:
+                    os._exit(bpmat.open("in.h5").shape != (6, 4))
+                except OSError as error:
+                    os._exit("spawn it instead" not in str(error))
+            print(os.waitpid(child, 0)[1], flush=True)
+        os._exit(0)
+    """
+    version_3()
+    assert python(code).split() == ["0"] * 5

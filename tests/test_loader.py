@@ -363,3 +363,12 @@ for _ in range(20):
 def test_torch_is_imported_only_if_it_is_asked_for(ds):
     code = f"import bpmat, sys; list(bpmat.Loader(bpmat.open({ds.path!r})))"
     assert python(f"{code}; print('torch' in sys.modules)") == "False\n"
+
+
+def test_a_lazy_matrix_has_the_labels_of_its_dataset():
+    ds = bpmat.convert(sample("abcdef", 20, obs={"kind": list("ab") * 10}), "own.bpmat")
+    x = bpmat.log1p(ds.X)
+    batch = next(iter(bpmat.Loader(x, 8, obs="kind", weights="kind")))
+    assert batch["obs"].kind.tolist() == ds.obs.kind.iloc[batch["index"]].tolist()
+    assert_same(batch["X"], x[batch["index"]])
+    assert (ds.X != 0).sum() == ds.X.nnz

@@ -265,3 +265,12 @@ def test_features_with_commas_are_refused():
     features.write_text(features.read_text().replace("\t", ","))
     with pytest.raises(bpmat.FormatError, match=r"features\.tsv: .* need tabs"):
         bpmat.open("ten")
+
+
+def test_another_samples_lists_are_not_taken():
+    files = {"S1_barcodes.tsv": "a\n", "S1_features.tsv": "g\nh\n"}
+    text = "%%MatrixMarket matrix coordinate integer general\n2 1 1\n1 1 5\n"
+    for name, content in (files | {"S1_matrix.mtx": text, "S1_2_matrix.mtx": text}).items():
+        Path(name).write_text(content)
+    assert bpmat.open("S1_matrix.mtx").obs_names.tolist() == ["a"]
+    assert bpmat.open("S1_2_matrix.mtx", cells="cols").obs_names.tolist() == ["0"]

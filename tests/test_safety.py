@@ -56,6 +56,19 @@ def test_a_write_that_runs_out_of_room_leaves_the_old_matrix():
     assert (files_of("m"), sorted(os.listdir())) == (before, ["m", "new"])
 
 
+@pytest.mark.parametrize("suffix", ["bpmat", "h5ad", "h5", "loom", "mtx", "zarr", "zarr.zip"])
+def test_a_conversion_that_runs_out_of_room_leaves_nothing(suffix):
+    DirMatrix.from_scipy_sparse(NEW, "new")
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
+
+    done = run("convert", "new", f"out.{suffix}", "--cells", "rows", status=1, preexec_fn=limit)
+    assert f"out.{suffix}" in done.stderr
+    assert done.stderr.endswith("File too large (os error 27)\n")
+    assert os.listdir() == ["new"]
+
+
 STACK_IN_PYTHON = (
     "from bpmat import DirMatrix as D; D.from_vstack([D('new')] * 20_000, 'm', overwrite=True)"
 )

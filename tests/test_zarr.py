@@ -181,3 +181,21 @@ def test_a_string_that_outruns_its_chunk():
     names.write_bytes(names.read_bytes().replace(b"\1\0\0\0" + b"0", b"c\0\0\0" + b"0"))
     with pytest.raises(bpmat.FormatError, match=r"in\.zarr: /obs/_index.* chunk"):
         bpmat.convert("in.zarr", "out.h5ad")
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_replaced_store_is_not_read_as_the_old_one(version):
+    old = bpmat.open(save(sample("abc"), "in.zarr", version))
+    bpmat.convert(sample("abc", seed=1), "in.zarr", overwrite=True, zarr_version=version)
+    with pytest.raises(bpmat.FormatError, match="replaced since it was opened"):
+        old.X[:, :]
+
+
+@pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.parametrize("dtype", ["U3", "S3"])
+def test_padded_strings_have_their_fill_value(version, dtype):
+    uns = zarr.open_group(save(sample("abc"), "in.zarr", version))["uns"]
+    fill = np.array("NA", dtype)[()]
+    array = uns.create_array("labels", shape=(4,), chunks=(2,), dtype=dtype, fill_value=fill)
+    array[:2] = ["a", "b"]
+    assert bpmat.open("in.zarr").uns["labels"].tolist() == ["a", "b", "NA", "NA"]

@@ -181,6 +181,16 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Name the newest version of a dataset or an array, which keeps it from vacuums
+    Tag {
+        /// A dataset or an array
+        path: PathBuf,
+        /// The name
+        name: String,
+        /// Take the name away instead
+        #[arg(long)]
+        delete: bool,
+    },
     /// Rewrite the fragments of a dataset or an array as one, which makes reads faster
     ///
     /// The result is a new version. Older ones keep their fragments until they are vacuumed.

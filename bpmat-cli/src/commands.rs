@@ -62,6 +62,7 @@ pub fn run(command: Command, job: Job) -> Result<String> {
             Ok(format!("{}: ok, {found}", input.path.display()))
         }
         Command::History { path, json } => stores::history(&path, json),
+        Command::Tag { path, name, delete } => stores::tag(&path, &name, delete),
         Command::Consolidate { path, resources } => {
             stores::consolidate(&path, &resources.apply(job))
         }

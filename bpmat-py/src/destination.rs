@@ -3,7 +3,7 @@
 use bpmat::formats::WriteOptions;
 use pyo3::prelude::*;
 
-use crate::error::{detached, parse};
+use crate::error::{detached, parse, to_python};
 use crate::job::Job;
 use crate::location::Location;
 
@@ -36,5 +36,10 @@ impl Destination {
         };
         let job = Job(detached(py, || options.prepare(&location.0, &job.0))?);
         Ok(Self { location: location.0, options, job })
+    }
+
+    #[getter]
+    fn format(&self) -> PyResult<String> {
+        self.options.format_for(&self.location).map(|format| format.to_string()).map_err(to_python)
     }
 }

@@ -138,7 +138,9 @@ impl Dataset {
                 }
             }
         }
-        let names = names_of(&root);
+        let mut names = names_of(&root);
+        let genes = &mut names[Dim::Var as usize];
+        *genes = genes.take().map(|own| own.with_aliases(features::any_symbols(&root)));
         let root = root.map(&[], &|address, part| match part {
             Part::Matrix(matrix, form) => Part::Matrix(
                 rules::named(matrix, address, &names).reading(inputs.paths.clone()),

@@ -29,4 +29,4 @@ pub(crate) use replacement::Replacement;
 pub(crate) use sink::{Appender, MemorySink, Sink};
 pub(crate) use spill::Spill;
 pub(crate) use staging::Staging;
-pub(crate) use store::{MISSING, Store, absent, open_store};
+pub(crate) use store::{MISSING, Store, TMP, absent, open_store};

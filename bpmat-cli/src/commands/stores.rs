@@ -51,6 +51,16 @@ pub fn vacuum(path: &Path, retention: Option<Duration>, job: &Job) -> Result<Str
     Ok(format!("{}: removed {versions} versions and {files} files, {bytes}", path.display()))
 }
 
+pub fn tag(path: &Path, name: &str, delete: bool) -> Result<String> {
+    let newest = Snapshot::newest(path)?;
+    if delete {
+        return newest.untag(name).map(|()| format!("{}: {name:?} is gone", path.display()));
+    }
+    newest
+        .tag(name)
+        .map(|()| format!("{}: {name:?} is version {}", path.display(), newest.version()))
+}
+
 pub fn history(path: &Path, json: bool) -> Result<String> {
     let commits = Snapshot::newest(path)?.history()?;
     let time = |commit: &Commit| humantime::format_rfc3339_seconds(commit.time).to_string();

@@ -33,7 +33,7 @@ def is_bare(operand: Any) -> bool:
 
 
 class Operators(ABC):
-    """All but `==` and `!=`, which a class has only if it can do without a hash."""
+    """All but `==` and `!=`, which bear on a class's hash."""
 
     @abstractmethod
     def _call(self, function: str, *operands: Any) -> Any: ...

@@ -35,6 +35,11 @@ class Resources(TypedDict, total=False):
 
 
 def make_job(
-    threads: int | None = None, memory: int | str | None = None, tmp_dir: StrPath | None = None
+    threads: int | None = None,
+    memory: int | str | None = None,
+    tmp_dir: StrPath | None = None,
+    **others: object,
 ) -> Job:
+    if others:
+        raise TypeError(f"unexpected keyword argument {next(iter(others))!r}")
     return Job(threads or 0, memory, None if tmp_dir is None else os.path.expanduser(tmp_dir))

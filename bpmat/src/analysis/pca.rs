@@ -136,6 +136,10 @@ impl LazyMatrix {
     /// The mean, the sample variance and the number of non-zeros of each column, which must all be
     /// finite.
     pub fn gene_moments(&self, job: &Job) -> Result<[Vec<f64>; 3]> {
+        self.finite_moments("", job)
+    }
+
+    pub(super) fn finite_moments(&self, advice: &str, job: &Job) -> Result<[Vec<f64>; 3]> {
         let wanted = [Statistic::Mean, Statistic::SAMPLE_VAR, Statistic::NonZeros];
         let mut found =
             self.statistics(&wanted.map(|what| (Some(Axis::Col), what)), job)?.into_iter();
@@ -144,7 +148,7 @@ impl LazyMatrix {
             Some(_) if self.shape()[0] < 2 => {
                 Err(Error::Invalid("a variance takes two cells".into()))
             }
-            Some(gene) => Err(self.not_finite(gene, "")),
+            Some(gene) => Err(self.not_finite(gene, advice)),
             None => Ok([mean, variance, counts]),
         }
     }

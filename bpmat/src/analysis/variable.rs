@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::str::FromStr;
 
 use super::{Groups, LazyMatrix, Statistic, Table};
-use crate::{Axis, Bool, Column, Error, Job, Result};
+use crate::{Bool, Column, Error, Job, Result};
 
 /// How genes are ranked.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -107,13 +107,7 @@ impl LazyMatrix {
         let [cells, genes] = self.shape();
         // One group needs no change of order.
         if groups.sizes() == [cells as u64] && self.dataset().is_none() {
-            let wanted =
-                [Statistic::Mean, Statistic::SAMPLE_VAR].map(|what| (Some(Axis::Col), what));
-            let mut found = self.statistics(&wanted, job)?;
-            let (variance, mean) = (found.remove(1), found.remove(0));
-            if let Some(odd) = variance.iter().position(|variance| !variance.is_finite()) {
-                return Err(self.not_finite(odd, advice));
-            }
+            let [mean, variance, _] = self.finite_moments(advice, job)?;
             let (name, cells) = (groups.names[0].clone(), vec![cells as f64; genes]);
             return Ok(vec![Moments { name, cells, mean, variance }]);
         }

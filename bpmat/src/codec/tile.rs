@@ -1,5 +1,7 @@
 //! Compressing a list of values of one type. The result says how it was done.
 
+use std::cell::RefCell;
+
 use serde::{Deserialize, Serialize};
 
 use super::frames;
@@ -119,11 +121,19 @@ fn is_noise(plane: &[u8]) -> bool {
     seen.iter().all(|seen| seen.iter().filter(|&&seen| seen).count() > 200)
 }
 
+thread_local! {
+    /// Making these asks the processor what it is, which in a virtual machine takes as long as a tile.
+    static SQUEEZER: RefCell<zstd::bulk::Compressor<'static>> = RefCell::default();
+    static INFLATER: RefCell<zstd::bulk::Decompressor<'static>> = RefCell::default();
+}
+
 impl Compressor {
     fn compress(self, bytes: &[u8]) -> Option<Vec<u8>> {
         match self {
             Self::Lz4 => Some(lz4_flex::block::compress(bytes)),
-            Self::Zstd(level) => zstd::bulk::compress(bytes, level).ok(),
+            Self::Zstd(level) => SQUEEZER.with_borrow_mut(|zstd| {
+                zstd.set_compression_level(level).and_then(|()| zstd.compress(bytes)).ok()
+            }),
             Self::Zlib(level) => {
                 let level = libdeflater::CompressionLvl::new(level).unwrap_or_default();
                 let mut out = vec![0; bytes.len()];
@@ -156,7 +166,7 @@ pub fn decode(encoded: &[u8], dtype: DType, values: &mut [u8]) -> Option<()> {
         }
         let len = match tag >> 4 {
             1 => lz4_flex::block::decompress_into(stored, plane).ok()?,
-            2 => zstd::bulk::decompress_to_buffer(stored, plane).ok()?,
+            2 => INFLATER.with_borrow_mut(|zstd| zstd.decompress_to_buffer(stored, plane)).ok()?,
             3 => libdeflater::Decompressor::new().zlib_decompress(stored, plane).ok()?,
             _ => return None,
         };

@@ -148,7 +148,8 @@ impl PartialEq for Column {
         let is_same = |i| {
             self.value_bytes(i) == other.value_bytes(i) || self.is_blank(i) && other.is_blank(i)
         };
+        let is_copy = || self.bytes() == other.bytes() && self.heap[..] == other.heap[..];
         (&self.kind, self.len, &self.validity) == (&other.kind, other.len, &other.validity)
-            && (0..self.len).all(is_same)
+            && (is_copy() || (0..self.len).all(is_same))
     }
 }

@@ -2,11 +2,38 @@
 
 use super::{Dataset, Dim, Group, INDEX, Part, Series, axes, spread};
 use crate::matrix::{Picks, Placement};
-use crate::{Error, Names, Result, Selection};
+use crate::{Column, Error, Kind, Names, Result, Selection};
 
 pub(crate) const SYMBOLS: &str = "gene_symbols";
 pub(crate) const TYPES: &str = "feature_types";
 pub(crate) const RNA: &str = "Gene Expression";
+
+/// The column `name` of `var`, as text. Where joined samples disagreed on it, and so each has its
+/// own, a gene has the first value that any gave.
+pub(crate) fn symbols(root: &Group, name: &str) -> Option<Series> {
+    let is_one = |own: &str| {
+        own.strip_prefix(name).is_some_and(|key| key.is_empty() || key.starts_with('-'))
+    };
+    let columns = root.get(&["var"])?.group()?.members.iter().filter(|(own, _)| is_one(own));
+    let columns = Vec::from_iter(columns.filter_map(|(_, part)| Some(part.series()?.decoded())));
+    let shape = columns.first()?.shape().into();
+    Some(Series::deferred(Kind::Text.into(), shape, move || {
+        let mut found = columns[0].names().to_vec()?;
+        for column in &columns[1..] {
+            if found.iter().any(String::is_empty) {
+                let pairs = found.iter_mut().zip(column.names().to_vec()?);
+                pairs.filter(|(own, _)| own.is_empty()).for_each(|(own, other)| *own = other);
+            }
+        }
+        Ok(Column::from_strings(found).into())
+    }))
+}
+
+pub(super) fn any_symbols(root: &Group) -> Option<Names> {
+    let names =
+        [SYMBOLS, "gene_symbol", "feature_name", "gene_name", "gene_names", "symbol", "Gene"];
+    Some(names.into_iter().find_map(|name| symbols(root, name))?.names())
+}
 
 impl Dataset {
     /// A view without antibodies, guides, peaks and other features that `var`'s `feature_types`
@@ -71,9 +98,7 @@ impl Dataset {
 
     /// The symbols of the genes, if `var` has them beside their names.
     pub(crate) fn gene_symbols(&self) -> Option<Names> {
-        let columns =
-            [SYMBOLS, "gene_symbol", "feature_name", "gene_name", "gene_names", "symbol", "Gene"];
-        columns.into_iter().find_map(|name| self.var_column(name)).map(Series::names)
+        any_symbols(&self.root)
     }
 
     /// The column of `obs` that has each cell's sample, if a join made one.

@@ -83,6 +83,10 @@ fn call<'a, L: Leaf>(function: Function, args: &[&Named<'a, L>]) -> Result<Named
         }
         .map(Into::into);
     }
+    if let (IsNan, [only @ Named { is_there: Some(_), .. }]) = (function, args) {
+        let none = Named { values: Values::None, is_there: None };
+        return only.compare(Equal, &[&none]).map(Into::into);
+    }
     let terms = args.iter().map(|arg| arg.truth()).collect::<Result<Vec<_>>>()?;
     let flags = terms.iter().filter(|term| term.dtype() == DType::Bool).count();
     let sign = sign_of(function);
@@ -99,10 +103,30 @@ fn call<'a, L: Leaf>(function: Function, args: &[&Named<'a, L>]) -> Result<Named
         return of_constants(function, terms).map(Into::into);
     }
     let (is_logic, term) = (function.rule() == Rule::Logic, Term::call(function, terms)?);
+    if (is_logic || function.rule() == Rule::Bits) && flags == args.len() {
+        return Ok(Named { is_there: is_decided(function, args, &term)?, ..term.into() });
+    }
     // A missing bool has been taken as false.
     let numbers = args.iter().filter(|arg| !is_logic && !arg.is_flag());
     let gaps = numbers.filter_map(|arg| arg.is_there.clone());
     Ok(Named { is_there: join(LogicalAnd, gaps.map(Ok))?, ..term.into() })
+}
+
+/// Where logic on bools has a `result` whatever the missing ones are, as in pandas and SQL.
+fn is_decided<L: Leaf>(
+    function: Function,
+    args: &[&Named<L>],
+    result: &Term<L>,
+) -> Result<Option<Term<L>>> {
+    let known = args.iter().filter_map(|arg| arg.is_there.clone().map(Ok));
+    let Some(all_known) = join(LogicalAnd, known)? else { return Ok(None) };
+    let no = Term::constant(false)?.into();
+    let decisive = match function {
+        LogicalAnd | BitwiseAnd => args.iter().map(|arg| arg.compare(Equal, &[&no])).collect(),
+        LogicalOr | BitwiseOr => vec![Ok(result.clone())],
+        _ => Vec::new(),
+    };
+    join(LogicalOr, decisive.into_iter().chain([Ok(all_known)]))
 }
 
 /// `terms` with `function` between them, if there are any.

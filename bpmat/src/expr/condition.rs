@@ -103,6 +103,10 @@ fn named(field: usize, name: String, ty: FieldType) -> Result<Named<'static, Inp
                     (0..all.len()).map(|code| function.holds(code.cmp(&bound)).into()).collect(),
                 )
             }
+            Some(_) if is_text && function != Function::Equal => {
+                let cause = "are text, and have no order; list those to keep with in [...]";
+                return Err(Error::Invalid(format!("the categories of {name} {cause}")));
+            }
             Some((all, _)) => Reading::Codes(matching(all, function, values)?),
         })
     };

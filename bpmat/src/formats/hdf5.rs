@@ -52,7 +52,7 @@ struct File {
 impl Place {
     fn open(&self) -> Result<Node> {
         let File { blob, path, identity } = &*self.file;
-        ffi::prepare();
+        ffi::prepare().at(path)?;
         // Many cluster file systems have no locks, and reading needs none.
         let library =
             hdf5::File::with_options().with_fapl(|access| access.file_locking(false)).open(path);

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub(super) use output::{Attribute, Output};
-pub(super) use stream::{ChunkSink, Cursor, Stream};
+pub(super) use stream::{ChunkSink, Cursor, Stream, Streams};
 pub(super) use tiles::{Part as TilePart, Rect, Tiles, as_2d};
 
 use crate::dataset::{Part, Series};

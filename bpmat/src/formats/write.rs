@@ -92,7 +92,7 @@ impl WriteOptions {
         match self.format_for(location)? {
             Format::Bpmat => Assembly::begin(location, self.overwrite),
             format => Err(Error::Invalid(format!(
-                "{location:?}: workers write only a bpmat dataset, not {}; convert that afterwards",
+                "{location:?}: from Dask, only a bpmat dataset is written, not {}; convert that afterwards",
                 format.noun()
             ))),
         }

@@ -18,7 +18,10 @@ pub(crate) fn create_store(location: &Location) -> Result<Arc<dyn Store>> {
     let names = Vec::from_iter(store.list("")?.into_iter().map(|listed| listed.name));
     // A write that was cut short leaves fragments that no version names.
     let is_leftover = |name: &str| {
-        matches!(name.strip_suffix('/'), Some(file::FRAGMENTS | "tmp" | log::VERSIONS))
+        matches!(
+            name.strip_suffix('/'),
+            Some(file::FRAGMENTS | crate::storage::TMP | log::VERSIONS)
+        )
     };
     match names.iter().find(|name| !is_leftover(name)) {
         Some(name) if store.get(&log::name(0))?.is_none() => Err(Error::Exists {

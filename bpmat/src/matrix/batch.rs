@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::plan::Span;
+use super::sort::is_canonical;
 use super::source::{Run, Source};
 
 use crate::runtime::Scratch;
@@ -136,6 +137,10 @@ impl Batch {
     /// Fills dense vectors of `len`. Each is cleared just before, which brings it into the cache.
     pub fn scatter_into<T: Value>(&self, dense: &mut [T], len: usize) {
         for (vector, (indices, values)) in dense.chunks_mut(len.max(1)).zip(self.iter::<T>()) {
+            if indices.len() == len && is_canonical(indices, len) {
+                vector.copy_from_slice(values);
+                continue;
+            }
             vector.fill(T::zeroed());
             indices.iter().zip(values).for_each(|(&index, &value)| vector[index as usize] = value);
         }

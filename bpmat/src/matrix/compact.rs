@@ -32,6 +32,13 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
+    /// Has a server start on the first of its table, which takes less than a second request would.
+    pub fn announce(&self, file: &FragmentReader) {
+        if file.is_remote() {
+            file.will_read(table::extents(self).take(2));
+        }
+    }
+
     /// The vectors as rows. A `ranking` may be of more positions than they have.
     pub fn open(&self, file: &FragmentReader, ranking: Option<Arc<Ranking>>) -> Result<Matrix> {
         let reader = reader::Reader::open(file, self, ranking)?;

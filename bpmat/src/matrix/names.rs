@@ -29,6 +29,8 @@ pub struct Names(Arc<Inner<Scan>>);
 struct Inner<F: ?Sized> {
     len: usize,
     index: OnceLock<Index>,
+    /// Second names, which are looked up where the first fail.
+    aliases: Option<Names>,
     scan: F,
 }
 
@@ -44,7 +46,13 @@ impl Names {
         len: usize,
         scan: impl Fn(Visit) -> Result<()> + Send + Sync + 'static,
     ) -> Self {
-        Self(Arc::new(Inner { len, index: OnceLock::new(), scan }))
+        Self(Arc::new(Inner { len, index: OnceLock::new(), aliases: None, scan }))
+    }
+
+    pub(crate) fn with_aliases(self, aliases: Option<Self>) -> Self {
+        let Some(len) = aliases.as_ref().map(Self::len) else { return self };
+        let scan = move |visit: Visit| (self.0.scan)(visit);
+        Self(Arc::new(Inner { len, index: OnceLock::new(), aliases, scan }))
     }
 
     /// The number of names.
@@ -117,10 +125,17 @@ impl Names {
         };
         let position = |name: &String| match index.get(name.as_str()) {
             Some(&Some(position)) => Ok(position),
-            Some(None) => Err(format!("{name:?} is ambiguous: several {axis}s have that name")),
-            None => Err(format!("no {axis} is named {name:?}")),
+            Some(None) => {
+                Err(Error::Name(format!("{name:?} is ambiguous: several {axis}s have that name")))
+            }
+            None => match &self.0.aliases {
+                Some(aliases) if !name.is_empty() => {
+                    Ok(aliases.positions(std::slice::from_ref(name), axis)?[0])
+                }
+                _ => Err(Error::Name(format!("no {axis} is named {name:?}"))),
+            },
         };
-        wanted.iter().map(position).collect::<Result<_, _>>().map_err(Error::Name)
+        wanted.iter().map(position).collect()
     }
 
     fn index(&self, is_wanted: impl Fn(&str) -> bool) -> Result<Index> {
@@ -136,11 +151,12 @@ impl Names {
 
     pub(crate) fn select(&self, picks: &Picks) -> Self {
         let all = self.clone();
-        match picks.clone() {
-            _ if picks.is_all_of(self.len()) => all,
+        let picked = match picks.clone() {
+            _ if picks.is_all_of(self.len()) => return all,
             Picks::Range(range) => Self::new(range.len(), move |visit| all.within(&range, visit)),
             Picks::List(list) => Self::new(list.len(), move |visit| all.gather(&list, visit)),
-        }
+        };
+        picked.with_aliases(self.0.aliases.as_ref().map(|aliases| aliases.select(picks)))
     }
 
     fn within(&self, range: &Range<usize>, visit: Visit) -> Result<()> {

@@ -75,7 +75,7 @@ fn saturate(position: usize) -> i64 {
 }
 
 /// Positions that are known to exist.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(crate) enum Picks {
     Range(Range<usize>),
     List(Arc<Vec<u32>>),

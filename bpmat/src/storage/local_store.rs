@@ -22,7 +22,7 @@ impl LocalStore {
     pub fn open(path: &Path) -> Result<Self> {
         let root = path.canonicalize().at(path)?;
         if !root.is_dir() {
-            return Err(Error::format(root, "a file, not a bpmat store"));
+            return Err(Error::format(root, "a file, not a bpmat store; convert it to one first"));
         }
         Ok(Self { mappable: is_local(&File::open(&root).at(&root)?), root })
     }

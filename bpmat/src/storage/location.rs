@@ -39,6 +39,13 @@ impl<P: AsRef<Path>> From<P> for Location {
     fn from(path: P) -> Self {
         let url = split_url(path.as_ref()).map(|[scheme, host, key]| {
             let scheme = scheme.to_lowercase();
+            // A password may have slashes, as Amazon's often do.
+            let has_password = host.rsplit_once(':').is_some_and(|(_, port)| {
+                !scheme.starts_with("http") || !(port.ends_with(']') || port.parse::<u16>().is_ok())
+            });
+            if let Some((_, rest)) = key.rsplit_once('@').filter(|_| has_password) {
+                return format!("{scheme}://{HIDDEN}@{}", rest.split('?').next().unwrap_or(rest));
+            }
             let host = match host.rsplit_once('@') {
                 // Azure's own URLs have the container in this place.
                 Some((user, host)) if user.contains(':') || scheme.starts_with("http") => {
@@ -137,6 +144,8 @@ mod tests {
         for (given, kept) in [
             ("S3:/bucket/a/", "s3://bucket/a"),
             ("https://me:pw@host/a", "https://***@host/a"),
+            ("s3://me:p/w@bucket/a", "s3://***@bucket/a"),
+            ("http://host:80/a@b", "http://host:80/a@b"),
             ("az://box/a?sig=x/y", "az://box/a?***"),
             ("abfs://box@account/a", "abfs://box@account/a"),
             ("./s3://local", "./s3://local"),

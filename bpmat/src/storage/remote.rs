@@ -177,12 +177,10 @@ impl Store for RemoteStore {
             .done(network::get()?.start(async move { client.put(&key, bytes, mode).await }).wait())
     }
 
+    /// Not by the server, since Azure shows a copy before it is whole.
     fn copy(&self, from: &str, to: &str) -> Result<()> {
-        let (from, to) = (self.target(from).key, self.target(to));
-        to.done(to.ask(move |store, to| {
-            let from = from.clone();
-            async move { store.copy(&from, &to).await }
-        })?)
+        let Some(blob) = self.get_whole(from)? else { return Ok(()) };
+        self.put(to, &blob.read(0..blob.len())?, true).map(drop)
     }
 
     fn list(&self, folder: &str) -> Result<Vec<Listed>> {

@@ -3,7 +3,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use super::{Appender, Location, Sink, Store};
+use super::{Appender, Location, Sink, Store, TMP};
 use crate::runtime::{lock, side_by_side};
 use crate::{Error, Result};
 
@@ -24,7 +24,7 @@ impl Replacement {
     /// What is in the folder now. The names of folders end with a slash.
     pub fn members(&self) -> Result<Vec<String>> {
         let names = self.store.list("")?.into_iter().map(|listed| listed.name);
-        Ok(names.filter(|name| ![Self::LOCK, "tmp/"].contains(&&**name)).collect())
+        Ok(names.filter(|name| name != Self::LOCK && name.strip_suffix('/') != Some(TMP)).collect())
     }
 
     /// Puts the files in the place of all that is there, if `allow` agrees. Readers find no `marker`
@@ -46,7 +46,8 @@ impl Replacement {
             let (old, new) = (self.members()?, lock(&self.names).clone());
             allow(&old)?;
             old.iter().filter(|name| *name == marker).try_for_each(|name| store.delete(name))?;
-            side_by_side(old.iter().filter(|name| *name != marker), |name| store.delete(name))?;
+            // The others are overwritten. On Azure, deleting a name also drops what was sent for it.
+            side_by_side(old.iter().filter(|name| !new.contains(name)), |name| store.delete(name))?;
             side_by_side(new.iter().filter(|name| *name != marker), |name| store.sync(name))?;
             store.sync(marker)
         };

@@ -10,7 +10,7 @@ use super::{Appender, Blob, LocalStore, Location};
 use crate::{Error, Result};
 
 /// The folder of what is on its way to another name, or only there for a moment.
-pub(super) const TMP: &str = "tmp";
+pub(crate) const TMP: &str = "tmp";
 pub(super) const TMP_PREFIX: &str = "bpmat-";
 
 pub(crate) const MISSING: &str = "missing: it is lost, or its version has been vacuumed";

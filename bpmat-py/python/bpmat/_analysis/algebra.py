@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable
+from numbers import Number
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -68,6 +69,14 @@ class Algebra(Operators):
         return NotImplemented
 
     equal, not_equal = binary("equal"), binary("not_equal")
+
+    def __eq__(self, other: object) -> Any:
+        return self.equal(other) if isinstance(other, Number | np.ndarray) else NotImplemented
+
+    def __ne__(self, other: object) -> Any:
+        return self.not_equal(other) if isinstance(other, Number | np.ndarray) else NotImplemented
+
+    __hash__ = object.__hash__
 
     def astype(self, dtype: DTypeLike) -> LazyMatrix:
         """A lazy view of another type, as NumPy casts."""

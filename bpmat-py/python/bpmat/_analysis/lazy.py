@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -11,9 +11,12 @@ from numpy.typing import NDArray
 
 from bpmat import _index, _scipy
 from bpmat._bpmat import Job, Lazy, Matrix
-from bpmat._dataset.matrix import checked_masks
+from bpmat._dataset.matrix import DatasetMatrix, checked_masks
 from bpmat._matrix import Sliceable
 from bpmat._operators import is_bare
+
+if TYPE_CHECKING:
+    from bpmat._dataset.dataset import Dataset
 
 
 class LazyMatrix(Sliceable):
@@ -158,6 +161,13 @@ def check_index(given: Any, matrix: Sliceable, axis: int) -> None:
             f"the index is not the names of the {'columns' if axis else 'rows'}, in their order; "
             "to go by position, pass to_numpy() of it"
         )
+
+
+def owner_of(x: Any) -> "Dataset | None":
+    """The dataset that has the cells of `x` as its own."""
+    while isinstance(x, LazyMatrix) and x._recipe[0] not in ("select", "stack", "transpose"):
+        x = x._recipe[1]
+    return x._owner if isinstance(x, DatasetMatrix) and not x._transposed else None
 
 
 def as_matrix(given: Any) -> Sliceable:

@@ -14,7 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bpmat import _bpmat, _index
-from bpmat._analysis.lazy import LazyMatrix, as_matrix, check_index, labels
+from bpmat._analysis.lazy import LazyMatrix, as_matrix, check_index, labels, owner_of
 from bpmat._dask import passes
 from bpmat._dataset import read
 from bpmat._dataset.dataset import Dataset
@@ -32,20 +32,13 @@ def _matrix(data: Any, layer: str | None) -> Sliceable:
     return DatasetMatrix(data.rna, ("X",) if layer is None else ("layers", layer))
 
 
-def _owner(x: Any) -> Dataset | None:
-    """The dataset that has the cells of `x` as its own."""
-    while isinstance(x, LazyMatrix) and x._recipe[0] not in ("select", "stack", "transpose"):
-        x = x._recipe[1]
-    return x._owner if isinstance(x, DatasetMatrix) and not x._transposed else None
-
-
 def _frame(columns: _bpmat.Part, x: Sliceable, axis: int) -> pd.DataFrame:
     return read.frame(labels(x, axis), columns.members(), x._job)
 
 
 def _groups(by: Any, x: Sliceable) -> "tuple[tuple[NDArray[np.int32], list[str]], pd.Index[Any]]":
     """Each cell's group, and the label of each group that has any."""
-    owner = _owner(x)
+    owner = owner_of(x)
     columns = set() if owner is None else {name for name, _ in owner._data.get(["obs"]).members()}
     items = by if isinstance(by, list) else []
     if items and all(isinstance(item, pd.Series) for item in items):
@@ -112,7 +105,7 @@ def qc_metrics(
     """
     x = _matrix(data, layer)
     if not isinstance(qc_vars, Mapping):
-        names, owner = [qc_vars] if isinstance(qc_vars, str) else list(qc_vars), _owner(x)
+        names, owner = [qc_vars] if isinstance(qc_vars, str) else list(qc_vars), owner_of(x)
         if missing := [name for name in names if owner is None or name not in owner.var]:
             raise KeyError(f"var has no {missing[0]!r}; for a prefix, pass as in {{'mt': 'MT-'}}")
         qc_vars = {name: owner.var[name].astype("boolean") for name in names if owner is not None}

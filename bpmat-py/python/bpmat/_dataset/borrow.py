@@ -47,6 +47,8 @@ def _part(value: Any, address: tuple[str, ...]) -> Part:
     is_counts = place == ("X",) or (place[:1] == ("layers",) and len(place) == 2)
     if value is None or len(address) > _MAX_DEPTH:
         return Part.null()
+    if isinstance(value, Part):
+        return value
     if isinstance(value, Sliceable | Matrix):
         return Part.from_matrix(value if isinstance(value, Matrix) else value._matrix, False)
     if is_dask(value):

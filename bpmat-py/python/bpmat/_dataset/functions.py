@@ -1,6 +1,5 @@
 """Opening, converting and concatenating."""
 
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, TypeAlias, Unpack
 
@@ -101,7 +100,7 @@ def convert(
     location = locate(dest, storage_options)
     to = _bpmat.Destination(location, options, make_job(**resources))
     # From a bare matrix to a BPCells directory, it doesn't matter where the cells are.
-    is_bare = format == "bpcells" or (format is None and os.fspath(dest).endswith(".bpcells"))
+    is_bare = to.format == "bpcells"
     source, reading = _sources.located(source, storage_options), Reading(cells, group, is_bare)
 
     def chosen(data: _bpmat.Dataset) -> _bpmat.Dataset:

@@ -112,6 +112,9 @@ class Members(Mapping[str, Any]):
             return DatasetMatrix(self._owner, (self._name, key))
         return read.value(part, self._owner._job())
 
+    def __setitem__(self, key: str, value: Any) -> None:
+        raise TypeError(f"to store it, call ds.update({self._name}={{{key!r}: ...}})")
+
     def __contains__(self, key: object) -> bool:
         return key in self._parts
 

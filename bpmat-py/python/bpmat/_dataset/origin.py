@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
 from bpmat import _bpmat
@@ -49,8 +50,9 @@ class InFile:
         if location.is_remote:
             directory = _bpmat.Directory(location)
             return directory.nbytes, directory.fingerprint()
-        status = os.stat(location.path)
-        return status.st_size, status.st_mtime_ns
+        path = Path(location.path)
+        files = [own.stat() for own in (path, *path.glob("*")) if own == path or own.is_file()]
+        return sum(own.st_size for own in files), max(own.st_mtime_ns for own in files)
 
     def open(self, job: _bpmat.Job) -> _bpmat.Dataset:
         if self.stamp_of(self.location) != self.stamp:

@@ -13,8 +13,8 @@ import pandas as pd
 from numpy.typing import ArrayLike, DTypeLike
 
 from bpmat import _bpmat
-from bpmat._analysis.lazy import LazyMatrix
-from bpmat._dataset import sources
+from bpmat._analysis.lazy import LazyMatrix, owner_of
+from bpmat._dataset import borrow, sources
 from bpmat._dataset.dataset import Dataset
 from bpmat._dataset.matrix import DatasetMatrix, same_names
 from bpmat._loader import environment, identity
@@ -129,6 +129,10 @@ class Loader:
                     matrix._owner._data.hold()
         job = make_job(*self._resources)
         data = sources.opened(list(self._sources), sources.Reading("rows", None), job)
+        for i, owner in enumerate(map(owner_of, self._sources)):
+            if owner is not None:
+                parts = dict(data[i].root.members()) | {"obs": owner._data.get(["obs"])}
+                data[i] = _bpmat.Dataset(borrow.part(parts))
         loader = _bpmat.Loader(data, self._order, self._weights, self._obs, self._layer, job)
         for fraction, seed, side in self._splits:
             loader = loader.split(fraction, seed)[side]

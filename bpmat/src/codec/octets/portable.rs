@@ -57,22 +57,22 @@ pub(super) fn unpack(
     let mut at = 0;
     let groups = indices.chunks_mut(8).zip(values.chunks_mut(8));
     for ((indices, values), control) in groups.zip(controls) {
-        at += get(data.get(at..)?.first_chunk()?, control & 15, indices);
-        at += get(data.get(at..)?.first_chunk()?, control >> 4, values);
-        for (index, value) in indices.iter_mut().zip(values) {
-            last = last.wrapping_add(*index).wrapping_add(1);
-            (*index, *value) = (last, value.wrapping_add(1));
+        // One loop, since the length of a last group can't be predicted.
+        let widths =
+            [control & 15, control >> 4].map(|code| usize::from(WIDTHS[usize::from(code)]));
+        let middle = at + (indices.len() * widths[0]).div_ceil(8);
+        let (gaps, stored) = (data.get(at..)?.first_chunk()?, data.get(middle..)?.first_chunk()?);
+        at = middle + (indices.len() * widths[1]).div_ceil(8);
+        for (i, (index, value)) in indices.iter_mut().zip(values).enumerate() {
+            last = last.wrapping_add(get(gaps, widths[0], i)).wrapping_add(1);
+            (*index, *value) = (last, get(stored, widths[1], i).wrapping_add(1));
         }
     }
     Some(at)
 }
 
 #[inline(always)]
-fn get(bytes: &[u8; SLACK], code: u8, group: &mut [u32]) -> usize {
-    let width = usize::from(WIDTHS[usize::from(code)]);
-    for (i, integer) in group.iter_mut().enumerate() {
-        let word: u64 = bytemuck::pod_read_unaligned(&bytes[i * width / 8..][..8]);
-        *integer = (word >> (i * width % 8) & ((1 << width) - 1)) as u32;
-    }
-    (group.len() * width).div_ceil(8)
+fn get(bytes: &[u8; SLACK], width: usize, i: usize) -> u32 {
+    let word: u64 = bytemuck::pod_read_unaligned(&bytes[i * width / 8..][..8]);
+    (word >> (i * width % 8) & ((1 << width) - 1)) as u32
 }

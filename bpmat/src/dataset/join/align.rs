@@ -104,14 +104,17 @@ impl Aligner<'_> {
         };
         let (first, noun) = (read(inputs[0], &ids[0])?, self.words.aligned);
         let (mut all, mut targets) = (IndexSet::new(), vec![Picks::Range(0..first.len())]);
+        let first_ids = ids[0].load()?;
+        let has_every_id = first_ids.names().to_vec()? == first;
         for (done, (input, ids)) in (1..).zip(inputs.iter().zip(ids).skip(1)) {
             self.job.report(Progress { stage: "aligning", done, total: inputs.len() as u64 })?;
-            let names = read(input, ids)?;
+            let is_copy = has_every_id && ids.equals(&first_ids)?;
+            let names = (!is_copy).then(|| read(input, ids)).transpose()?;
             // The same list needs no names to be aligned, so there they may repeat.
-            if names == first {
+            let Some(names) = names.filter(|names| *names != first) else {
                 targets.push(targets[0].clone());
                 continue;
-            }
+            };
             if all.is_empty() {
                 self.place(&mut all, first.clone(), inputs[0])?;
             }
@@ -147,7 +150,8 @@ impl Aligner<'_> {
             (place, _) if std::mem::replace(&mut is_taken[place], true) => {
                 Err(Error::Invalid(format!(
                     "{}: {:?} is ambiguous: several {}s have that name. Join on a column of {} \
-                     that tells them apart, with on= or --on",
+                     that tells them apart, with on= or --on. If it has none, first make the names \
+                     unique, as AnnData's var_names_make_unique does",
                     input.name, all[place], self.words.aligned, self.words.frames[1]
                 )))
             }

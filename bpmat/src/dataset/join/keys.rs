@@ -5,7 +5,17 @@ use std::path::{Component, Path};
 
 use serde::{Deserialize, Serialize};
 
-/// The names in a path, without the suffix of a format.
+/// What Cell Ranger calls the output of any sample.
+const STOCK_NAMES: [&str; 6] = [
+    "outs",
+    "count",
+    "matrix",
+    "filtered_feature_bc_matrix",
+    "filtered_peak_bc_matrix",
+    "sample_filtered_feature_bc_matrix",
+];
+
+/// The names in a path, without the suffix of a format, or stock names at its end.
 pub fn steps_of(path: &Path) -> Vec<String> {
     let mut path = path.to_owned();
     let is = |path: &Path, suffixes: &[&str]| {
@@ -23,13 +33,18 @@ pub fn steps_of(path: &Path) -> Vec<String> {
         );
     }
     let names = path.components().filter(|step| matches!(step, Component::Normal(_)));
-    names.map(|name| name.as_os_str().to_string_lossy().into()).collect()
+    let mut names =
+        Vec::from_iter(names.map(|name| name.as_os_str().to_string_lossy().into_owned()));
+    if let Some(last) = names.iter().rposition(|name| !STOCK_NAMES.contains(&name.as_str())) {
+        names.truncate(last + 1);
+    }
+    names
 }
 
 /// Which names of a path make its key. The order of the fields is part of the stored format.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct KeyRule {
-    /// The names that all paths end with, such as `outs` and `filtered_feature_bc_matrix`.
+    /// The names that all paths end with, such as `outs` and `counts`.
     ending: Vec<String>,
     /// How many names to take before those, beyond one.
     more: usize,
@@ -80,6 +95,7 @@ mod tests {
         assert_eq!(keys(&["/in/a.bpmat", "/elsewhere/b.v2"]), ["a", "b.v2"]);
         assert_eq!(keys(&["/in/s1/outs/counts", "/in/s2/outs/counts"]), ["s1", "s2"]);
         assert_eq!(keys(&["/d1/r1/x", "/d1/r2/x", "/d2/r1/x"]), ["d1_r1", "d1_r2", "d2_r1"]);
+        assert_eq!(keys(&["/in/a/outs/filtered_feature_bc_matrix", "/in/b"]), ["a", "b"]);
         assert_eq!(keys(&["/in/a", "/in/a"]), ["a", "a"]);
     }
 }

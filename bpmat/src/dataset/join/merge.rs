@@ -163,7 +163,11 @@ fn overlay(arrays: &[(&Series, &Placement)], name: &str) -> Result<Option<(Serie
     let mut row_at = vec![None; len];
     targets.iter().enumerate().for_each(|(row, &target)| row_at[target as usize] = Some(row));
 
-    for &(next, placement) in &arrays[1..] {
+    for (&(last, last_placement), &(next, placement)) in arrays.iter().zip(&arrays[1..]) {
+        // Samples from one reference all say the same.
+        if placement.targets == last_placement.targets && next.equals(last)? {
+            continue;
+        }
         let Some(ty) =
             merged.ty().union(next.ty()).filter(|_| merged.shape()[1..] == next.shape()[1..])
         else {

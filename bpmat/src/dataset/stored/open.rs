@@ -237,8 +237,10 @@ impl Opener {
             return Err(self.misfit());
         }
         let len = if self.visible.is_some() { cols } else { own };
+        let file = self.files.reader(rows.fragment)?;
+        rows.layout.announce(file);
         let ranking = rows.ranking.map(|at| self.files.ranking(at, len)).transpose()?;
-        let matrix = rows.layout.open(self.files.reader(rows.fragment)?, ranking)?;
+        let matrix = rows.layout.open(file, ranking)?;
         Ok(matrix.spread(Axis::Col, &Placement::at(first_col, own, cols)))
     }
 

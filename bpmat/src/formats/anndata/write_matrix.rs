@@ -7,7 +7,7 @@ use bytemuck::cast_slice;
 use super::write::{encode, group};
 use crate::dataset::{Form, Series};
 use crate::dtype::with_dtype;
-use crate::formats::tree::{Attribute, Cursor, Output};
+use crate::formats::tree::{Attribute, Cursor, Output, Streams};
 use crate::runtime::{Scratch, Turnstile};
 use crate::{DType, Job, Kind, Matrix, Result};
 
@@ -38,16 +38,16 @@ pub fn write_arrays(group: &impl Output, matrix: &Matrix, job: &Job) -> Result<(
         (matrix.order().major_first(matrix.shape()), matrix.most_entries(job)? as usize);
     let [offset_type, index_type] =
         [most, minor].map(|top| if top > i32::MAX as usize { DType::I64 } else { DType::I32 });
-    let streams = [
+    let streams = Streams([
         group.stream("indptr", offset_type, &[major + 1])?,
         group.stream("indices", index_type, &[most])?,
         group.stream("data", matrix.dtype(), &[most])?,
-    ];
+    ]);
     let mut cursors: [Cursor; 3] = Default::default();
-    streams[0].write(streams[0].claim(&mut cursors[0], &[0; 8][..offset_type.size()]))?;
+    streams.write(streams.claim(&mut cursors, [&[0; 8][..offset_type.size()], &[], &[]]))?;
 
     // A thread may hold a chunk of two streams, as claimed and as compressed.
-    let job = &job.streaming().within_memory(4 * streams[2].chunk_bytes() as u64);
+    let job = &job.streaming().within_memory(4 * streams.0[2].chunk_bytes() as u64);
     let state = Turnstile::new((cursors, 0u64));
     matrix.for_each_batch("writing", 0, &state, job, |batch, _, ticket| {
         let indices: Cow<[u8]> = match index_type {
@@ -55,28 +55,16 @@ pub fn write_arrays(group: &impl Output, matrix: &Matrix, job: &Job) -> Result<(
             _ => batch.indices().iter().flat_map(|&index| i64::from(index).to_le_bytes()).collect(),
         };
         let mut offsets = Vec::new();
-        let claims = ticket.pass(|([for_offsets, for_indices, for_values], entries)| {
+        let claims = ticket.pass(|(cursors, entries)| {
             for &len in batch.lens() {
                 *entries += u64::from(len);
                 offsets.extend_from_slice(&entries.to_le_bytes()[..offset_type.size()]);
             }
-            let all = [
-                (for_offsets, &offsets[..]),
-                (for_indices, &indices),
-                (for_values, batch.values()),
-            ];
-            Ok(streams
-                .iter()
-                .zip(all)
-                .map(|(stream, (cursor, bytes))| stream.claim(cursor, bytes))
-                .collect::<Vec<_>>())
+            Ok(streams.claim(cursors, [&offsets, &indices, batch.values()]))
         })?;
-        streams.iter().zip(claims).try_for_each(|(stream, claim)| stream.write(claim))
+        streams.write(claims)
     })?;
-    streams
-        .into_iter()
-        .zip(state.into_inner().0)
-        .try_for_each(|(stream, cursor)| stream.finish(cursor))
+    streams.finish(state.into_inner().0)
 }
 
 fn dense(parent: &impl Output, name: &str, matrix: &Matrix, job: &Job) -> Result<()> {

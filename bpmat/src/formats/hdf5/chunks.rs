@@ -2,8 +2,8 @@
 
 use hdf5::dataset::{ChunkOpts, Layout};
 
-use super::Node;
 use super::filters::{self, Filter};
+use super::{Node, ffi};
 use crate::Result;
 use crate::formats::tree::{Blame, Node as _, Rect, TilePart, Tiles, as_2d};
 use crate::runtime::Scratch;
@@ -47,6 +47,9 @@ impl Chunks {
             (Layout::Contiguous, Some(address), _) => {
                 let all = Chunk { number: 0, address, len: 0, skipped: 0 };
                 (Tiles::single(whole, size), vec![all], true)
+            }
+            (Layout::Chunked, ..) if node.check(ffi::misplaces_chunks(dataset))? => {
+                return Ok(None);
             }
             (Layout::Chunked, _, Some(shape)) if !shape.contains(&0) && !has_raw_edges => {
                 let tiles = Tiles::new(whole, shape, size)

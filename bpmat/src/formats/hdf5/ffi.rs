@@ -1,10 +1,11 @@
 //! Safe forms of the C calls that the `hdf5` crate doesn't wrap. Those into libhdf5 hold its lock.
 
 use std::ffi::{CStr, c_uint, c_void};
+use std::io;
 use std::sync::Once;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use hdf5::sync::sync;
-
 use hdf5::types::VarLenAscii;
 use hdf5::{Attribute, Dataset, Dataspace, Datatype, Result, h5check};
 use hdf5_sys::h5::{H5allocate_memory, H5free_memory, herr_t};
@@ -32,6 +33,16 @@ pub(super) fn filters(dataset: &Dataset) -> Result<Vec<(i32, String)>> {
         };
         (0..count as c_uint).map(filter).collect()
     })
+}
+
+/// Whether libhdf5 gives wrong offsets when it lists the chunks. It does for an extensible array, the
+/// index of newer files, that grows along a later axis than the first.
+pub(super) fn misplaces_chunks(dataset: &Dataset) -> Result<bool> {
+    const EXTENSIBLE_ARRAY: h5d::H5D_chunk_index_t = 4;
+    let mut index = 0;
+    // SAFETY: the id is live.
+    sync(|| h5check(unsafe { h5d::H5Dget_chunk_index_type(dataset.id(), &mut index) }))?;
+    Ok(index == EXTENSIBLE_ARRAY && dataset.space()?.maxdims().iter().skip(1).any(Option::is_none))
 }
 
 /// What can be read: all of an attribute, or the selected elements of a dataset.
@@ -122,13 +133,26 @@ pub(super) fn record_of(field: &str, dtype: &Datatype) -> Result<Datatype> {
     })
 }
 
-/// Extends libhdf5, once.
-pub(super) fn prepare() {
+/// Extends libhdf5, once. It fails in a process that could only wait for its lock for ever.
+pub(super) fn prepare() -> io::Result<()> {
     static PREPARED: Once = Once::new();
+    static IS_STUCK: AtomicBool = AtomicBool::new(false);
+    extern "C" fn in_child() {
+        IS_STUCK.store(hdf5_sys::LOCK.is_locked(), Relaxed);
+    }
+    if IS_STUCK.load(Relaxed) {
+        return Err(io::Error::other(
+            "this process was forked while another thread was in libhdf5, and so can't use it; \
+             spawn it instead, or fork when that thread is done",
+        ));
+    }
     PREPARED.call_once(|| {
+        // SAFETY: the handler is static, and only copies a flag.
+        unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
         register_zstd();
         register_raw_references();
     });
+    Ok(())
 }
 
 /// Lets a string of variable length be read as opaque bytes, which are its reference to the heap.

@@ -2,6 +2,7 @@
 
 use std::ffi::CString;
 use std::fmt::Display;
+use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -11,6 +12,7 @@ use hdf5::{Dataset, Datatype, H5Type, Location};
 use super::ffi;
 use super::values::select_rows;
 use crate::dataset::Series;
+use crate::error::At;
 use crate::formats::tree::{self, Attribute, Stream};
 use crate::{Column, DType, Error, Job, Names, Result};
 
@@ -54,6 +56,7 @@ impl Output {
         compresses: bool,
         fill: impl FnOnce(&Self) -> Result<()>,
     ) -> Result<()> {
+        ffi::prepare().at(shown)?;
         let blame = |error: hdf5::Error| failure(shown, error);
         // The oldest layout can't list more than some 4,000 columns in an attribute.
         let mut options = hdf5::File::with_options();
@@ -232,8 +235,13 @@ fn has_nul(name: &str, text: &[u8]) -> Error {
     Error::Invalid(format!("{name}: HDF5 can't hold the NUL in \"{}\"", text.escape_ascii()))
 }
 
+/// libhdf5 buries the system's error among addresses and sizes.
 fn failure(path: &Path, error: impl Display) -> Error {
-    Error::Io { path: path.into(), cause: std::io::Error::other(error.to_string()) }
+    let text = error.to_string();
+    let errno =
+        text.rsplit_once("errno = ").and_then(|(_, rest)| rest.split(',').next()?.parse().ok());
+    let cause = errno.map_or_else(|| io::Error::other(text.clone()), io::Error::from_raw_os_error);
+    Error::Io { path: path.into(), cause }
 }
 
 fn text(text: &str) -> hdf5::Result<VarLenUnicode> {

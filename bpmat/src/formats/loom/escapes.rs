@@ -26,7 +26,9 @@ pub(super) fn unescaped(series: &Series) -> Series {
 fn escape(text: &str) -> String {
     let mut ascii = String::with_capacity(text.len());
     for (at, letter) in text.char_indices() {
-        match letter.is_ascii() && !text[at..].starts_with("&#") {
+        // loompy also reads named ones, such as `&not`.
+        let starts_one = |next: char| next == '#' || next.is_ascii_alphabetic();
+        match letter.is_ascii() && !(letter == '&' && text[at + 1..].starts_with(starts_one)) {
             true => ascii.push(letter),
             false => _ = write!(ascii, "&#{};", u32::from(letter)),
         }

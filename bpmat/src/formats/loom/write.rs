@@ -7,7 +7,7 @@ use super::{BOOKKEEPING, SIDES, Side, VERSION};
 use crate::dataset::{Address, Dataset, Form, INDEX, Part, Series, Style};
 use crate::dtype::with_dtype;
 use crate::formats::hdf5;
-use crate::formats::tree::{Cursor, Output};
+use crate::formats::tree::{Cursor, Output, Streams};
 use crate::matrix::{Picks, steps};
 use crate::runtime::Turnstile;
 use crate::{Column, DType, Job, Kind, Matrix, Order, Result, Value};
@@ -149,17 +149,12 @@ fn edges(group: &hdf5::Output, graph: &Matrix, job: &Job) -> Result<()> {
     let (most, ends) = (graph.most_entries(job)? as usize, DType::U32);
     let [a, b, w] =
         [("a", ends), ("b", ends), ("w", dtype)].map(|(n, t)| group.stream(n, t, &[most]));
-    let (streams, cursors) = ([a?, b?, w?], Turnstile::new(<[Cursor; 3]>::default()));
+    let (streams, cursors) = (Streams([a?, b?, w?]), Turnstile::new(<[Cursor; 3]>::default()));
     graph.for_each_batch("writing", 0, &cursors, job, |batch, first, ticket| {
         let repeat = |(row, &len): (u32, &u32)| std::iter::repeat_n(row, len as usize);
         let rows: Vec<_> = (first as u32..).zip(batch.lens()).flat_map(repeat).collect();
         let lists = [cast_slice(&rows), cast_slice(batch.indices()), batch.values()];
-        let claims = ticket
-            .pass(|cursors| Ok([0, 1, 2].map(|i| streams[i].claim(&mut cursors[i], lists[i]))))?;
-        streams.iter().zip(claims).try_for_each(|(stream, claim)| stream.write(claim))
+        streams.write(ticket.pass(|cursors| Ok(streams.claim(cursors, lists)))?)
     })?;
-    streams
-        .into_iter()
-        .zip(cursors.into_inner())
-        .try_for_each(|(stream, cursor)| stream.finish(cursor))
+    streams.finish(cursors.into_inner())
 }

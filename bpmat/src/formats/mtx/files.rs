@@ -129,12 +129,18 @@ fn only_matrix(folder: &Path, all: &[Named]) -> Result<PathBuf> {
     }
 }
 
-/// The list whose name, apart from its role, has most of the start of the matrix's.
+/// The list whose name, apart from its role, has most of the start of the matrix's, unless it is
+/// another sample's.
 fn best_list<'a>(matrix: &Named, all: &'a [Named], roles: &[&str]) -> Result<Option<&'a Named>> {
     let sample = matrix.sample();
+    let others =
+        all.iter().filter(|file| is_matrix(file)).filter_map(|file| file.without("matrix"));
+    let others: Vec<_> = others.filter(|other| !other.is_empty() && *other != sample).collect();
     let fit = |file: &Named| {
         let shared = roles.iter().enumerate().filter_map(|(rank, role)| {
-            let rest = file.without(role).filter(|rest| sample.starts_with(rest))?;
+            let rest = file
+                .without(role)
+                .filter(|rest| sample.starts_with(rest) && !others.contains(rest))?;
             Some((rest.len(), std::cmp::Reverse(rank)))
         });
         shared.max().filter(|_| LIST_SUFFIXES.contains(&file.suffix.as_str()))

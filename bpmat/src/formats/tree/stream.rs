@@ -71,3 +71,20 @@ impl Stream {
         self.sink.put(chunks, &pending)
     }
 }
+
+/// Streams that are filled in step.
+pub struct Streams<const N: usize>(pub [Stream; N]);
+
+impl<const N: usize> Streams<N> {
+    pub fn claim<'a>(&self, cursors: &mut [Cursor; N], lists: [&'a [u8]; N]) -> [Claim<'a>; N] {
+        std::array::from_fn(|i| self.0[i].claim(&mut cursors[i], lists[i]))
+    }
+
+    pub fn write(&self, claims: [Claim; N]) -> Result<()> {
+        self.0.iter().zip(claims).try_for_each(|(stream, claim)| stream.write(claim))
+    }
+
+    pub fn finish(self, cursors: [Cursor; N]) -> Result<()> {
+        self.0.into_iter().zip(cursors).try_for_each(|(stream, cursor)| stream.finish(cursor))
+    }
+}

@@ -34,7 +34,7 @@ pub(super) fn describe<S>(
             Some(_) => about["dtype"] = format!("|V{size}").into(),
             None => about["data_type"] = format!("r{}", 8 * size).into(),
         }
-        about["fill_value"] = json!(vec![0; size]);
+        about["fill_value"] = json!(element.bytes_of(&about["fill_value"]));
     }
     Ok(zarrs::array::Array::new_with_metadata(storage.into(), "/", serde_json::from_value(about)?)?)
 }

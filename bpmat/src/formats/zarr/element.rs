@@ -2,6 +2,7 @@
 //!
 //! `zarrs` has no records, and no padded bytes. Those are given to it as opaque bytes.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use crate::{Column, DType, Kind, Result};
@@ -95,6 +96,17 @@ impl Element {
 
     pub fn is_opaque(&self) -> bool {
         !matches!(self, Self::Number(_) | Self::Text)
+    }
+
+    /// The bytes of an opaque element's fill value. One that isn't text stands for zeros.
+    pub fn bytes_of(&self, fill: &Value) -> Vec<u8> {
+        let text = fill.as_str().unwrap_or_default();
+        let mut bytes = match self {
+            Self::Utf32(_) => text.chars().flat_map(|one| u32::from(one).to_le_bytes()).collect(),
+            _ => BASE64_STANDARD.decode(text).unwrap_or_default(),
+        };
+        bytes.resize(self.size(), 0);
+        bytes
     }
 
     pub fn kind(&self) -> Kind {

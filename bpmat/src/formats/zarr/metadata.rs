@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value, json};
 
 use super::element::Element;
@@ -27,13 +28,10 @@ pub(super) struct Grid<'a> {
 pub(super) fn array(version: u8, element: &Element, grid: Grid) -> Value {
     let Grid { shape, chunk, subchunk } = grid;
     let (is_text, size) = (matches!(element, Element::Text), element.size());
-    let fill = match element {
+    let fill: Value = match element {
         Element::Number(DType::Bool) => false.into(),
         Element::Number(_) => 0.into(),
-        // Zeros, in base64.
-        Element::Records(_) => {
-            json!("A".repeat((4 * size).div_ceil(3)) + &"=".repeat(size.next_multiple_of(3) - size))
-        }
+        Element::Records(_) => BASE64_STANDARD.encode(vec![0; size]).into(),
         _ => "".into(),
     };
     if version == 2 {

@@ -9,7 +9,7 @@ use zarrs::storage::{MaybeBytesIterator, ReadableStorageTraits, StorageError, St
 use zip::{CompressionMethod, ZipArchive};
 
 use crate::error::At;
-use crate::storage::{self, Blob, BlobReader};
+use crate::storage::{self, Blob, BlobReader, Identity};
 use crate::{Error, Result};
 
 /// The files that make a folder a group, in version 3 and in version 2.
@@ -18,6 +18,8 @@ const GROUP_FILES: [&str; 2] = ["zarr.json", ".zgroup"];
 pub(super) struct Store {
     pub path: PathBuf,
     zip: Option<Zip>,
+    /// The file that makes a folder a store. Any other store in its place has another.
+    root: Option<(PathBuf, Identity)>,
 }
 
 struct Zip {
@@ -30,19 +32,25 @@ struct Zip {
 impl Store {
     pub fn open(path: &Path) -> Result<Self> {
         let path = path.canonicalize().at(path)?;
-        Ok(Self { zip: (!path.is_dir()).then(|| Zip::open(&path)).transpose()?, path })
+        let root = GROUP_FILES
+            .iter()
+            .map(|file| path.join(file))
+            .find_map(|file| file.metadata().ok().map(|about| (file, Identity::of(&about))));
+        Ok(Self { zip: (!path.is_dir()).then(|| Zip::open(&path)).transpose()?, root, path })
     }
 
     pub fn file(&self, key: &str) -> Result<Option<Blob>> {
         let Some(zip) = &self.zip else {
             let absent = [ErrorKind::NotFound, ErrorKind::NotADirectory];
-            return match storage::open_file(&self.path.join(key)) {
-                // zarr leaves out a chunk of zeros. One that went with its store is another matter.
-                Err(Error::Io { cause, .. }) if absent.contains(&cause.kind()) => {
-                    self.path.metadata().at(&self.path).map(|_| None)
-                }
-                file => file.map(Some),
+            let file = match storage::open_file(&self.path.join(key)) {
+                // zarr leaves out a chunk of zeros.
+                Err(Error::Io { cause, .. }) if absent.contains(&cause.kind()) => None,
+                file => Some(file?),
             };
+            if let Some((root, identity)) = &self.root {
+                identity.check(&root.metadata().at(root)?, &self.path)?;
+            }
+            return Ok(file);
         };
         let file = zip.places.get(key).map(|&place| zip.file(place, &self.path.join(key)));
         file.transpose().map_err(|error| Error::format(&self.path, format!("{key}: {error}")))

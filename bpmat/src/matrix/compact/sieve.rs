@@ -44,22 +44,24 @@ impl RankedSubsets {
 pub(super) struct Sieve<'a> {
     subset: &'a Subset,
     ranked: Option<Arc<Ranked>>,
+    hits: Hits,
 }
 
 impl<'a> Sieve<'a> {
     pub fn new(subset: &'a Subset, ranking: Option<&Arc<Ranking>>) -> Self {
-        Self { subset, ranked: ranking.map(|ranking| subset.ranked.get(subset, ranking)) }
+        let ranked = ranking.map(|ranking| subset.ranked.get(subset, ranking));
+        Self { subset, ranked, hits: Hits::new() }
     }
 
     /// Moves the members to the front, with their places in the subset as their indices. Returns
     /// their number.
-    pub fn keep(&self, indices: &mut [u32], codes: &mut [u32]) -> usize {
+    pub fn keep(&mut self, indices: &mut [u32], codes: &mut [u32]) -> usize {
         if let Some(ranked) = &self.ranked {
             return keep_ranked(&ranked.is_member, &ranked.places, indices, codes);
         }
-        let (mut hits, mut kept) = (Hits::new(), 0);
+        let (hits, mut kept) = (&mut self.hits, 0);
         for start in (0..indices.len()).step_by(BLOCK) {
-            self.subset.find(&indices[start..indices.len().min(start + BLOCK)], &mut hits);
+            self.subset.find(&indices[start..indices.len().min(start + BLOCK)], hits);
             for (&rank, place) in hits.ranks().iter().zip(hits.places()) {
                 (indices[kept], codes[kept]) = (rank, codes[start + place]);
                 kept += 1;

@@ -12,6 +12,7 @@ use super::vector::Packed;
 use crate::codec::octets::SLACK;
 use crate::fragment::{Extent, FragmentReader, FragmentWriter, Sealed};
 use crate::matrix::source::Run;
+use crate::matrix::steps;
 use crate::{DType, Result};
 
 /// Vectors in a page.
@@ -75,6 +76,14 @@ impl Stretch<'_> {
         let len = self.page.sum(Size::Bytes, self.slots.clone());
         start..start.saturating_add(if len == 0 { 0 } else { len + SLACK as u64 })
     }
+}
+
+/// The bytes of each section.
+pub(super) fn extents(layout: &Layout) -> impl Iterator<Item = Range<u64>> {
+    let sections = layout.sections.iter().zip(steps(0..layout.shape[0].div_ceil(PAGE), SECTION));
+    sections.map(|(Section { first_page }, pages)| {
+        first_page.range().start..first_page.nth(pages.len()).range().start
+    })
 }
 
 pub(super) struct Table {

@@ -23,6 +23,8 @@ impl Scheme {
 
 const MAX_WORDS: usize = 1 << 12;
 const SLOTS: usize = 4 * MAX_WORDS;
+/// So many values all but surely have a repeat, if they come from a dictionary.
+const SAMPLE: usize = 256;
 
 #[derive(Default)]
 pub(super) struct Coder {
@@ -67,7 +69,7 @@ impl Coder {
     fn collect_words<T: Value>(&mut self, values: &[T], slots: &mut [u32]) -> bool {
         self.slots.resize(SLOTS, 0);
         let most = MAX_WORDS.min(values.len() / 2);
-        for (value, found) in values.iter().zip(slots) {
+        for (i, (value, found)) in values.iter().zip(slots).enumerate() {
             let mut bytes = [0; 8];
             bytes[..size_of::<T>()].copy_from_slice(bytes_of(value));
             let bits = u64::from_le_bytes(bytes);
@@ -75,7 +77,9 @@ impl Coder {
                 (bits.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - SLOTS.ilog2())) as usize;
             loop {
                 match usize::from(self.slots[slot]) {
-                    0 if self.words.len() == most => return false,
+                    0 if self.words.len() == most || (i == SAMPLE && self.words.len() == i) => {
+                        return false;
+                    }
                     0 => {
                         self.words.push((bits, slot as u16));
                         self.slots[slot] = self.words.len() as u16;

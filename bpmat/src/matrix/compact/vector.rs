@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use bytemuck::cast_slice;
 use twox_hash::XxHash3_64;
 
 use super::Ranking;
@@ -69,9 +70,8 @@ impl Packed {
                     stored = ranks;
                 }
                 if scheme == Scheme::Plain {
-                    codes.iter().for_each(|&code| {
-                        list.extend(bytemuck::bytes_of(&values[code as usize - 1]))
-                    });
+                    list.resize(size_of_val(values), 0);
+                    values::decode(scheme, cast_slice(values), codes, T::DTYPE, &mut list);
                     codes.fill(1);
                 }
                 let packed = octets::pack(stored, codes, &mut room);
@@ -188,7 +188,7 @@ impl<'a> Decoder<'a> {
             }
             values::number(codes);
         }
-        let len = self.sieve.as_ref().map_or(len, |sieve| sieve.keep(stored, codes));
+        let len = self.sieve.as_mut().map_or(len, |sieve| sieve.keep(stored, codes));
         let ((indices, values), stored, codes) =
             (out.entries(start, len)?, &mut stored[..len], &mut codes[..len]);
         match (&self.sieve, self.ranking) {

@@ -98,6 +98,12 @@ fn squeeze<T: Value>(
             // A length that the compiler knows makes the common case a few vector instructions.
             let group = &values[start..(row + 1) * width];
             let mask = group.first_chunk::<32>().map_or_else(|| mask(group), |full| mask(full));
+            if mask == u32::MAX {
+                values.copy_within(start..start + 32, kept);
+                indices[kept..kept + 32].iter_mut().zip(first..).for_each(|(to, i)| *to = i as u32);
+                kept += 32;
+                continue;
+            }
             for i in set_bits(mask.into()) {
                 (indices[kept], values[kept]) = ((first + i) as u32, values[start + i]);
                 kept += 1;

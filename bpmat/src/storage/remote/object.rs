@@ -18,7 +18,7 @@ use crate::runtime::lock;
 use crate::storage::blob::Backend;
 
 /// Ranges this close are fetched as one.
-const NEAR: u64 = 32 << 10;
+const NEAR: u64 = 48 << 10;
 /// A read of so few ranges is of a header or a table, or of the start of something longer. It gets
 /// all of the aligned stretches of `WIDE` bytes that it touches.
 const FEW: usize = 4;

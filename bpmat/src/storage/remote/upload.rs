@@ -39,7 +39,7 @@ impl Upload {
         Self { target, next, parts: None, sending, window: 2, sent: 0, bytes: 0 }
     }
 
-    /// S3 allows 10,000 parts, so past 32 GB they grow, to reach its limit of 5 TB.
+    /// S3 allows 10,000 parts, so past 34 GB they grow, to reach its limit of 5 TB.
     fn part_bytes(&self) -> usize {
         PART << (self.sent.saturating_sub(3500) / 600).min(9)
     }
@@ -104,10 +104,11 @@ impl Upload {
             let Some(parts) = parts else {
                 return client.put(&key, rest, PutMode::Overwrite).await.map(drop);
             };
+            let old = client.store.head(&key).await.ok().map(|about| about.e_tag);
             let Err(error) = parts.lock().await.complete().await else { return Ok(()) };
             // If the reply was lost, the second request found no upload to complete.
             match client.store.head(&key).await {
-                Ok(about) if about.size == len => Ok(()),
+                Ok(about) if about.size == len && old.as_ref() != Some(&about.e_tag) => Ok(()),
                 _ => Err(Failure::new(&error, &client.service)),
             }
         });
