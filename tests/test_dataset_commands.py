@@ -61,9 +61,9 @@ def test_info_index_and_upkeep(data):
         "stage > 10",
         "`CD4/CD8 比` <= 0.5 and dose == 1.5",
         "text > 'é2' and flag == True",
-        "not flag",
-        "not (flag and bool)",
-        "~(flag | bool)",
+        "not `bool?`",
+        "not (`bool?` and bool)",
+        "~(`bool?` | bool)",
     ],
 )
 def test_where_agrees_with_pandas(data, condition):

@@ -1,5 +1,6 @@
 """A write happens whole or not at all, and replaces only what it may."""
 
+import errno
 import os
 import resource
 import signal
@@ -10,6 +11,8 @@ from pathlib import Path
 
 import pytest
 
+import bpmat
+from annotated import everything
 from bpmat import DirMatrix
 from support import COMMAND, assert_same, files_of, python, random_counts, run
 
@@ -67,6 +70,25 @@ def test_a_conversion_that_runs_out_of_room_leaves_nothing(suffix):
     assert f"out.{suffix}" in done.stderr
     assert done.stderr.endswith("File too large (os error 27)\n")
     assert os.listdir() == ["new"]
+
+
+def test_hdf5_survives_running_out_of_room_at_any_point():
+    bpmat.convert(everything(), "d.bpmat")
+    code = """if True:
+        import os, resource, bpmat
+        ds = bpmat.open("d.bpmat")
+        for name in ("out.h5ad", "out.loom", "out.h5"):
+            size = os.path.getsize(bpmat.convert(ds, "whole" + name, lossy=True).path)
+            for limit in range(0, size - 1, size // 40):
+                resource.setrlimit(resource.RLIMIT_FSIZE, (limit, -1))
+                try:
+                    bpmat.convert(ds, name, lossy=True)
+                except OSError as error:
+                    print(error.errno)
+                assert not os.path.exists(name)
+            resource.setrlimit(resource.RLIMIT_FSIZE, (-1, -1))
+    """
+    assert set(python(code).split()) == {str(errno.EFBIG)}
 
 
 STACK_IN_PYTHON = (

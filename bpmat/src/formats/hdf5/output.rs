@@ -60,10 +60,11 @@ impl Output {
         let blame = |error: hdf5::Error| failure(shown, error);
         // The oldest layout can't list more than some 4,000 columns in an attribute.
         let mut options = hdf5::File::with_options();
-        let file = options
-            .with_fapl(|access| access.file_locking(false).libver_v18())
-            .create_excl(path)
-            .map_err(blame)?;
+        options.with_fapl(|access| access.file_locking(false).libver_v18());
+        // Values that wait in a buffer are written when their dataset closes. libhdf5 crashes some
+        // time after that fails, as on a full disk.
+        options.with_fapl(|access| access.sieve_buf_size(0).chunk_cache(0, 0, 1.0));
+        let file = options.create_excl(path).map_err(blame)?;
         let gzip = compresses.then_some(GZIP_LEVEL);
         fill(&Self { group: file.group("/").map_err(blame)?, path: shown.into(), gzip })?;
         file.flush().and_then(|()| file.close()).map_err(blame)
