@@ -3,7 +3,6 @@
 import os
 from abc import abstractmethod
 from collections.abc import Iterable
-from functools import cached_property
 from typing import Any, Literal, NoReturn, Self, Unpack
 
 import numpy as np
@@ -12,6 +11,7 @@ from numpy.typing import DTypeLike
 from bpmat import _index, _scipy
 from bpmat._analysis.algebra import Algebra
 from bpmat._bpmat import Directory, FormatError, Job, Lazy, Location, Matrix
+from bpmat._cached import cached_property
 from bpmat._dask.reading import ONE_THREAD, from_blocks
 from bpmat._options import Resources, StorageOptions, StrPath, locate, make_job
 

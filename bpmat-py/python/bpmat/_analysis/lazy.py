@@ -1,7 +1,6 @@
 """Matrices that are computed as they are read."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 
 from bpmat import _index, _scipy
 from bpmat._bpmat import Job, Lazy, Matrix
+from bpmat._cached import cached_property
 from bpmat._dataset.matrix import DatasetMatrix, checked_masks
 from bpmat._matrix import Sliceable
 from bpmat._operators import is_bare
@@ -57,7 +57,7 @@ class LazyMatrix(Sliceable):
         return self._own
 
     @cached_property
-    def _matrix(self) -> Matrix:  # type: ignore[override]
+    def _matrix(self) -> Matrix:
         return self._own.to_matrix()
 
     @property

@@ -6,7 +6,6 @@ Where it takes a Dask `client`, the workers of that make its passes.
 
 import math
 from collections.abc import Iterable, Mapping
-from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -15,6 +14,7 @@ from numpy.typing import NDArray
 
 from bpmat import _bpmat, _index
 from bpmat._analysis.lazy import LazyMatrix, as_matrix, check_index, labels, owner_of
+from bpmat._cached import cached_property
 from bpmat._dask import passes
 from bpmat._dataset import read
 from bpmat._dataset.dataset import Dataset

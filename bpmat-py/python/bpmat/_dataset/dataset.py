@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, Unpack
 
 import pandas as pd
 
 from bpmat import _bpmat, _index
+from bpmat._cached import cached_property
 from bpmat._dataset import borrow, display, read, sources
 from bpmat._dataset.matrix import DatasetMatrix, Members, checked_masks
 from bpmat._dataset.origin import InFile, InStore

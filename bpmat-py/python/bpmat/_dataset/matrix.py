@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 
 from bpmat import _scipy
 from bpmat._bpmat import Lazy, Part
+from bpmat._cached import cached_property
 from bpmat._dataset import read
 from bpmat._matrix import Sliceable
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from bpmat import _bpmat
 from bpmat._analysis.lazy import LazyMatrix, owner_of
+from bpmat._cached import cached_property
 from bpmat._dataset import borrow, sources
 from bpmat._dataset.dataset import Dataset
 from bpmat._dataset.matrix import DatasetMatrix, same_names

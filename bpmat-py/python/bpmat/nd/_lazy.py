@@ -4,13 +4,13 @@ import math
 import operator
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias, Unpack
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from bpmat._bpmat import Expr
+from bpmat._cached import cached_property
 from bpmat._operators import Operators, binary, is_bare, is_lazy_call
 from bpmat._options import StorageOptions, StrPath, locate
 from bpmat.nd import _storage, _values
