@@ -39,7 +39,7 @@ pub(super) fn tree(catalog: &Catalog, files: &Arc<Files>) -> Result<Group> {
     }
     match ["obs", "var"]
         .iter()
-        .all(|frame| root.get(&[frame, INDEX]).and_then(Part::series).is_some())
+        .all(|&frame| root.get(&[frame, INDEX]).and_then(Part::series).is_some())
     {
         true => Ok(root),
         false => Err(files.damaged(&["obs or var".into()], "it has no index")),
