@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use super::Input;
 use crate::dataset::{Dim, axes};
+use crate::runtime::side_by_side;
 use crate::{Error, Job, Result};
 
 pub(super) const GO_AHEAD: &str = "go ahead with force=True or --force";
@@ -30,12 +31,14 @@ pub(super) fn refuse_mixed_values(inputs: &[Input], job: &Job) -> Result<()> {
                 verdicts.extend(matrix.seems_whole(&job)?.map(|is_whole| (address, is_whole)));
             }
         }
-        Ok((verdicts, 1))
+        Ok(verdicts)
     };
-    let verdicts =
-        job.map("checking samples", inputs.len() as u64, inputs.iter().map(Ok), judge)?;
+    let groups = inputs.chunks(inputs.len().div_ceil(job.threads()).clamp(1, 32)).map(Ok);
+    let verdicts = job.map("checking samples", inputs.len() as u64, groups, |group| {
+        Ok((side_by_side(group, judge)?, group.len() as u64))
+    })?;
     let mut first = HashMap::new();
-    for (input, verdicts) in inputs.iter().zip(&verdicts) {
+    for (input, verdicts) in inputs.iter().zip(verdicts.iter().flatten()) {
         for (address, is_whole) in verdicts {
             let (other, was_whole) = *first.entry(address).or_insert((input, is_whole));
             if is_whole != was_whole {

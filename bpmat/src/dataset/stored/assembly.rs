@@ -114,6 +114,8 @@ impl Opened<'_> {
         let data = open::dataset(catalog, &self.files, self.store.root())?;
         let named = data.reading(Vec::from_iter(inputs.iter().map(PathBuf::from)));
         // Side by side, this brings the small annotations of many shards in one wait.
+        let bytes = self.shard.fragments[0].bytes;
+        self.files.reader(0)?.will_read([bytes.saturating_sub(4 << 20)..bytes].into_iter());
         self.files.piece(0, &[])?;
         Ok(Dataset { origin: origin.clone().map(Into::into), joined: data.joined, ..named })
     }
