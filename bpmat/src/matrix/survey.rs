@@ -43,8 +43,16 @@ impl Matrix {
         const STRETCHES: usize = 4;
         let source = &*self.source.get(job)?;
         let (major, mut verdict) = (source.info().major, None);
-        for stretch in plan::steps(0..major, major.div_ceil(STRETCHES).max(1)) {
-            let spans = plan::quiet_spans(source, stretch, 1 << 14).take(64);
+        let stretches = || {
+            let stretches = plan::steps(0..major, major.div_ceil(STRETCHES).max(1));
+            stretches.map(|stretch| plan::quiet_spans(source, stretch, 1 << 14).take(64))
+        };
+        if source.info().is_remote {
+            for first in stretches().filter_map(|mut spans| spans.next()) {
+                source.will_read(&[first?.vectors], None)?;
+            }
+        }
+        for spans in stretches() {
             let mut batches = spans.map(|span| Batch::read(source, &span?));
             if let Some(batch) = batches.find(|batch| !matches!(batch, Ok(b) if b.entries() == 0)) {
                 let has_fraction = with_dtype!(self.dtype, T => {

@@ -33,7 +33,8 @@ pub(super) fn refuse_mixed_values(inputs: &[Input], job: &Job) -> Result<()> {
         }
         Ok(verdicts)
     };
-    let groups = inputs.chunks(inputs.len().div_ceil(job.threads()).clamp(1, 32)).map(Ok);
+    // Those of a group wait for a server together.
+    let groups = inputs.chunks(inputs.len().div_ceil(job.threads()).clamp(1, 128)).map(Ok);
     let verdicts = job.map("checking samples", inputs.len() as u64, groups, |group| {
         Ok((side_by_side(group, judge)?, group.len() as u64))
     })?;

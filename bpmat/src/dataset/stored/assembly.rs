@@ -54,6 +54,8 @@ pub struct Shard {
 
 /// The place of a shard's matrices among its fragments.
 const MATRICES: usize = 1;
+/// The last bytes of each, which hold a usual sample's annotations, and its matrix's table.
+const TAILS: [u64; 2] = [4 << 20, 256 << 10];
 
 /// The axis of its genes, if it is a matrix of cells by genes.
 fn genes_of(address: &Address, part: &Part) -> Option<Dim> {
@@ -113,9 +115,11 @@ impl Opened<'_> {
         let Shard { catalog, origin, inputs, .. } = self.shard;
         let data = open::dataset(catalog, &self.files, self.store.root())?;
         let named = data.reading(Vec::from_iter(inputs.iter().map(PathBuf::from)));
-        // Side by side, this brings the small annotations of many shards in one wait.
-        let bytes = self.shard.fragments[0].bytes;
-        self.files.reader(0)?.will_read([bytes.saturating_sub(4 << 20)..bytes].into_iter());
+        // Side by side, this brings what the join reads of many shards in one wait.
+        for (i, (fragment, tail)) in self.shard.fragments.iter().zip(TAILS).enumerate() {
+            let end = fragment.bytes;
+            self.files.reader(i)?.will_read([end.saturating_sub(tail)..end].into_iter());
+        }
         self.files.piece(0, &[])?;
         Ok(Dataset { origin: origin.clone().map(Into::into), joined: data.joined, ..named })
     }
