@@ -65,7 +65,7 @@ pub fn describe(path: &Path, stored: &StoredDataset, json: bool, job: &Job) -> R
         ("non-zeros", nnz.map(|nnz| nnz.to_string())),
         ("size", Some(size(bytes, nnz.unwrap_or(0)))),
         ("fragments", Some(fragments.to_string())),
-        ("gene index", Some(index).filter(|_| !indexed.is_empty())),
+        ("gene index", (!indexed.is_empty()).then_some(index)),
         ("cells", Some(preview(Some(&stored.obs_names()))?)),
         ("genes", Some(preview(Some(&stored.var_names()))?)),
     ];

@@ -155,7 +155,7 @@ impl Column {
     /// Numbers, each as the nearest `f64`. Strings give none.
     pub fn to_f64(&self) -> Vec<f64> {
         let Some(dtype) = self.kind.dtype() else { return Vec::new() };
-        with_dtype!(dtype, T => self.typed::<T>().iter().map(|value| value.widen().0).collect())
+        with_dtype!(dtype, T => self.typed::<T>().iter().map(|value| value.to_wide().0).collect())
     }
 
     /// Those of some numbers.

@@ -120,11 +120,11 @@ pub trait Value: Pod + PartialEq + Debug + Send + Sync {
 
     /// The nearest `f64`, and whether it is exact.
     #[doc(hidden)]
-    fn widen(self) -> (f64, bool);
+    fn to_wide(self) -> (f64, bool);
 
     /// `wide` in this type, and whether it is exact.
     #[doc(hidden)]
-    fn narrow(wide: f64) -> (Self, bool);
+    fn from_wide(wide: f64) -> (Self, bool);
 }
 
 /// A bool as NumPy and HDF5 store it: a byte, true unless zero.
@@ -145,14 +145,14 @@ macro_rules! values {
             }
 
             #[inline(always)]
-            fn widen(self) -> (f64, bool) {
+            fn to_wide(self) -> (f64, bool) {
                 ($widen)(self)
             }
 
             #[inline(always)]
-            fn narrow(wide: f64) -> (Self, bool) {
+            fn from_wide(wide: f64) -> (Self, bool) {
                 let value: Self = ($narrow)(wide);
-                let back = value.widen().0;
+                let back = value.to_wide().0;
                 (value, (back == wide) | (back.is_nan() & wide.is_nan()))
             }
         }
@@ -188,8 +188,8 @@ values!(
 
 #[inline(always)]
 fn convert<T: Value, U: Value>(value: T) -> (U, bool) {
-    let (wide, kept) = value.widen();
-    let (value, fits) = U::narrow(wide);
+    let (wide, kept) = value.to_wide();
+    let (value, fits) = U::from_wide(wide);
     (value, kept & fits)
 }
 

@@ -69,7 +69,7 @@ impl<'a> Part<'a> {
     }
 
     fn bits(&self) -> u32 {
-        64 - self.range.1.wrapping_sub(self.range.0).leading_zeros()
+        self.range.1.wrapping_sub(self.range.0).bit_width()
     }
 }
 
@@ -100,7 +100,7 @@ pub(super) fn sort(
     let cells = nesting(schema.cell_order, dims).map(|dim| part(dim, Map::of(&schema.dims[dim]).1));
     let mut parts: Vec<_> = tiles.chain(cells).collect();
     let age = ages.map(|ages| Part::new(ages, Map::Same, range(ages)));
-    let ties = [age.as_ref().map_or(0, Part::bits), usize::BITS - len.leading_zeros()];
+    let ties = [age.as_ref().map_or(0, Part::bits), len.bit_width()];
     parts.extend(age);
 
     // Nearly always the whole key, and the position after it, fit in one integer.

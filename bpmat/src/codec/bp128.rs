@@ -93,7 +93,7 @@ mod tests {
 
     /// The layout as the format describes it, a bit at a time.
     fn pack_by_bits(block: &Block, stored: &Block) -> Vec<u8> {
-        let width = stored.iter().map(|v| 32 - v.leading_zeros() as usize).max().unwrap();
+        let width = stored.iter().map(|v| v.bit_width() as usize).max().unwrap();
         let stored = if width == 32 { block } else { stored };
         let mut words = vec![0u32; 4 * width];
         for (i, value) in stored.iter().enumerate() {

@@ -3,11 +3,13 @@
 /// A bit for each byte, set unless it is a digit.
 #[inline(always)]
 pub fn non_digits(text: &[u8; 32]) -> u32 {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 has SSE2.
-    return unsafe { sse2(text) };
-    #[cfg(not(target_arch = "x86_64"))]
-    portable(text)
+    cfg_select! {
+        target_arch = "x86_64" => {
+            // SAFETY: every x86-64 has SSE2.
+            unsafe { sse2(text) }
+        }
+        _ => portable(text),
+    }
 }
 
 #[cfg(target_arch = "x86_64")]

@@ -70,7 +70,7 @@ fn frame(integers: &[i64]) -> Head {
         (low, high) = (low.min(integer), high.max(integer));
         differing |= integer ^ integers[0];
     }
-    let width = 64 - high.wrapping_sub(low).leading_zeros() as u8;
+    let width = high.wrapping_sub(low).cast_unsigned().bit_width() as u8;
     // Floats of one sign are all odd or all even.
     let shift = u8::from(differing & 1 == 0 && (1..=CONTINUED - HALVED).contains(&width));
     Head { before: None, low, width: width - shift, shift }

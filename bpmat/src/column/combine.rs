@@ -48,7 +48,7 @@ impl Column {
         validity.into_iter().for_each(|flags| flags.fill(0));
         match kind.dtype().filter(|dtype| dtype.is_float()) {
             Some(dtype) => with_dtype!(dtype, T => {
-                bytemuck::cast_slice_mut(values).fill(T::narrow(f64::NAN).0);
+                bytemuck::cast_slice_mut(values).fill(T::from_wide(f64::NAN).0);
             }),
             None => values.fill(0),
         }
@@ -127,7 +127,7 @@ impl Column {
 
     /// Whether a value is missing or NaN.
     pub(crate) fn is_blank(&self, i: usize) -> bool {
-        let is_nan = |dtype| with_dtype!(dtype, T => self.typed::<T>()[i].widen().0.is_nan());
+        let is_nan = |dtype| with_dtype!(dtype, T => self.typed::<T>()[i].to_wide().0.is_nan());
         self.validity.as_ref().is_some_and(|flags| flags[i] == 0)
             || self.kind.dtype().is_some_and(is_nan)
     }

@@ -114,7 +114,7 @@ pub(crate) fn ordinal<T: Value>(value: T) -> u64 {
     let (bits, unused) = (u64::from_le_bytes(bytes), 64 - 8 * size_of::<T>());
     if T::DTYPE.is_float() {
         // Adding zero makes -0.0 the same place as 0.0.
-        let bits = (value.widen().0 + 0.0).to_bits();
+        let bits = (value.to_wide().0 + 0.0).to_bits();
         bits ^ ((bits as i64 >> 63) as u64 | SIGN)
     } else if T::DTYPE.is_signed() {
         ((bits << unused) as i64 >> unused) as u64 ^ SIGN

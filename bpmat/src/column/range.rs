@@ -23,7 +23,7 @@ pub(super) fn of<T: Value>(values: &[T]) -> (u64, u64, u64) {
 fn widen_each<T: Value>(values: &[T], lows: &mut [f64], highs: &mut [f64]) -> u64 {
     let mut nans = 0;
     for ((low, high), value) in lows.iter_mut().zip(highs).zip(values) {
-        let value = value.widen().0;
+        let value = value.to_wide().0;
         (*low, *high) = (low.min(value), high.max(value));
         nans += u64::from(value.is_nan());
     }

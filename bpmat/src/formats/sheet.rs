@@ -23,7 +23,7 @@ pub struct SheetRow {
 pub fn read_sheet(path: impl AsRef<Path>) -> Result<Vec<SheetRow>> {
     let path = path.as_ref();
     let text = std::fs::read_to_string(path).at(path)?;
-    let tables = [b',', b'\t', b';'].map(|separator| table(&text, separator));
+    let tables = b",\t;".map(|separator| table(&text, separator));
     let has_path = |rows: &Vec<(u64, Vec<String>)>| {
         rows.first()
             .is_some_and(|(_, header)| header.iter().any(|name| name.eq_ignore_ascii_case("path")))

@@ -13,7 +13,7 @@ use crate::matrix::foreign::{Collected, Entries, Number, Zeros};
 use crate::{Axis, Error, Job, Result};
 
 /// The likeliest first: a comma may also be in a number, and a space in a name.
-const SEPARATORS: [u8; 4] = [b'\t', b';', b',', b' '];
+const SEPARATORS: [u8; 4] = *b"\t;, ";
 /// The cells that a thread takes at a time.
 const BLOCK: usize = 1 << 19;
 /// How many names it takes to tell that they are values.

@@ -103,7 +103,7 @@ pub(crate) struct Fragment {
 }
 
 pub(crate) fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
-    postcard::to_stdvec(value).map_err(|error| Error::Invalid(error.to_string()))
+    postcard::to_vec(value).map_err(|error| Error::Invalid(error.to_string()))
 }
 
 pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {

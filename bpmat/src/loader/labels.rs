@@ -58,7 +58,7 @@ impl Labels {
             }
             ends.push(records.len());
         }
-        let records = ends.windows(2).map(|ends| &records[ends[0]..ends[1]]);
+        let records = ends.array_windows().map(|&[start, end]| &records[start..end]);
         let flags = series.ty().nullable.then(|| records.clone().map(|record| record[0]).collect());
         Ok(Column::from_value_bytes(series.ty().stored_kind(), records.map(|record| &record[1..]))?
             .flagged(flags))

@@ -56,7 +56,7 @@ impl<T: Value> Sorter<T> {
         values: &mut [T],
         zeros: Zeros,
     ) -> Result<usize> {
-        let total = |values: &[T]| values.iter().map(|value| value.widen().0).sum::<f64>();
+        let total = |values: &[T]| values.iter().map(|value| value.to_wide().0).sum::<f64>();
         let (mut start, mut kept) = (0, 0);
         for len in lens {
             let mut at = start..start + *len as usize;

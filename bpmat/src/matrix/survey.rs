@@ -56,7 +56,7 @@ impl Matrix {
             let mut batches = spans.map(|span| Batch::read(source, &span?));
             if let Some(batch) = batches.find(|batch| !matches!(batch, Ok(b) if b.entries() == 0)) {
                 let has_fraction = with_dtype!(self.dtype, T => {
-                    batch?.values::<T>().iter().any(|value| value.widen().0.fract().abs() > 0.0)
+                    batch?.values::<T>().iter().any(|value| value.to_wide().0.fract().abs() > 0.0)
                 });
                 verdict = Some(verdict.unwrap_or(true) && !has_fraction);
             }

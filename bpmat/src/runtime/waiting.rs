@@ -21,10 +21,10 @@ pub(crate) fn count_request() {
 
 /// A count that grows when this thread reads from a disk or a server, or has either read ahead.
 pub(crate) fn cold_reads() -> u64 {
-    #[cfg(target_os = "linux")]
-    let who = libc::RUSAGE_THREAD;
-    #[cfg(not(target_os = "linux"))]
-    let who = libc::RUSAGE_SELF;
+    let who = cfg_select! {
+        target_os = "linux" => libc::RUSAGE_THREAD,
+        _ => libc::RUSAGE_SELF,
+    };
     // SAFETY: the structure is all integers, and the call only fills it in.
     let blocks = unsafe {
         let mut usage: libc::rusage = std::mem::zeroed();

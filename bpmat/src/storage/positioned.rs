@@ -49,7 +49,7 @@ pub(super) fn open(file: File, path: &Path) -> Result<Blob> {
 fn open_within(allowed: u64, file: File, path: &Path) -> Result<Blob> {
     let metadata = file.metadata().at(path)?;
     let absolute = std::path::absolute(path).at(path)?;
-    let has_room = HELD.fetch_update(Relaxed, Relaxed, |held| (held < allowed).then_some(held + 1));
+    let has_room = HELD.try_update(Relaxed, Relaxed, |held| (held < allowed).then_some(held + 1));
     let held = has_room.is_ok().then_some(file);
     let backend = Positioned { held, path: absolute, identity: Identity::of(&metadata) };
     Ok(Blob::new(path, metadata.len(), backend))

@@ -59,11 +59,7 @@ fn unpack_deltas<const WIDTH: usize>(words: &[Words], first: u32, out: &mut Bloc
 #[target_feature(enable = "avx2")]
 fn prefetch(words: &[Words]) {
     for line in words.chunks(4) {
-        #[allow(unused_unsafe, reason = "Rust 1.91 needs it")]
-        // SAFETY: a prefetch can't fault.
-        unsafe {
-            _mm_prefetch::<_MM_HINT_T0>(line.as_ptr().wrapping_byte_add(768).cast());
-        }
+        _mm_prefetch::<_MM_HINT_T0>(line.as_ptr().wrapping_byte_add(768).cast());
     }
 }
 

@@ -20,7 +20,7 @@ pub(super) fn pack(block: &Block, transform: Transform, out: &mut [u8]) -> usize
             }
         }
     }
-    let width = 32 - stored.iter().fold(0, |bits, value| bits | value).leading_zeros();
+    let width = stored.iter().fold(0, |bits, value| bits | value).bit_width();
     BitPacker4x::new().compress(if width == 32 { block } else { &stored }, out, width as u8)
 }
 

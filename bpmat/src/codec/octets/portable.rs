@@ -31,7 +31,7 @@ pub(super) fn pack(
 /// The code of the narrowest width that holds `bits`.
 #[inline(always)]
 pub(super) fn code_for(bits: u32) -> u8 {
-    CODES[32 - bits.leading_zeros() as usize]
+    CODES[bits.bit_width() as usize]
 }
 
 #[inline(always)]

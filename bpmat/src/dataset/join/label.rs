@@ -33,7 +33,7 @@ pub(super) fn label(
         keys: None,
         rule: earlier.map(|earlier| earlier.rule.clone()).unwrap_or_default(),
     };
-    let label = Some(joined.label.clone()).filter(|_| !options.unlabelled);
+    let label = (!options.unlabelled).then(|| joined.label.clone());
 
     let paths: Vec<_> =
         samples.iter().map(|sample| sample.data.origin.as_deref().map(steps_of)).collect();

@@ -63,6 +63,6 @@ impl<'a> Decoder<'a> {
             text.push_str(str::from_utf8(bytes).map_err(not_text)?);
             ends.push(text.len());
         }
-        Ok(Column::from_strings(ends.windows(2).map(|ends| &text[ends[0]..ends[1]])))
+        Ok(Column::from_strings(ends.array_windows().map(|&[start, end]| &text[start..end])))
     }
 }

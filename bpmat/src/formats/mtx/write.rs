@@ -1,5 +1,6 @@
 //! Writing a folder as Cell Ranger does.
 
+use core::fmt::NumBuffer;
 use std::borrow::Cow;
 use std::io::Write;
 
@@ -109,17 +110,17 @@ fn lines(file: &str, columns: &[crate::Column]) -> Result<Vec<u8>> {
 }
 
 fn entry_lines<T: Value>(batch: &Batch, first: usize) -> Vec<u8> {
-    let (mut text, mut digits) = (Vec::with_capacity(16 * batch.entries()), itoa::Buffer::new());
+    let (mut text, mut digits) = (Vec::with_capacity(16 * batch.entries()), NumBuffer::new());
     for (cell, (genes, values)) in (first + 1..).zip(batch.iter::<T>()) {
         let cell = format!(" {cell} ");
         for (&gene, &value) in genes.iter().zip(values) {
-            text.extend_from_slice(digits.format(gene + 1).as_bytes());
+            text.extend_from_slice((gene + 1).format_into(&mut digits).as_bytes());
             text.extend_from_slice(cell.as_bytes());
             let mut count = [0u32];
             // A float gets all the digits of a float64, so that every reader finds the same value.
             _ = match cast(&[value], &mut count) {
-                Ok(()) => text.write_all(digits.format(count[0]).as_bytes()),
-                Err(_) if T::DTYPE.is_float() => write!(text, "{:?}", value.widen().0),
+                Ok(()) => text.write_all(count[0].format_into(&mut digits).as_bytes()),
+                Err(_) if T::DTYPE.is_float() => write!(text, "{:?}", value.to_wide().0),
                 Err(_) => write!(text, "{value:?}"),
             };
             text.push(b'\n');

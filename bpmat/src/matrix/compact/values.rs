@@ -133,7 +133,7 @@ fn from_counts<T: Value>(counts: &[u32], out: &mut [T]) {
         DType::F32 => {
             cast_slice_mut(out).iter_mut().zip(counts).for_each(|(out, &n)| *out = n as f32);
         }
-        _ => out.iter_mut().zip(counts).for_each(|(out, &n)| *out = T::narrow(n.into()).0),
+        _ => out.iter_mut().zip(counts).for_each(|(out, &n)| *out = T::from_wide(n.into()).0),
     }
 }
 

@@ -45,7 +45,7 @@ impl Cast {
             match dtype::cast(from, to) {
                 Err(_) if self.rounds => {
                     let overflows = |(from, to): (&T, &U)| {
-                        to.widen().0.is_infinite() && from.widen().0.is_finite()
+                        to.to_wide().0.is_infinite() && from.to_wide().0.is_finite()
                     };
                     from.iter().zip(&*to).position(overflows).map_or(Ok(()), Err)
                 }

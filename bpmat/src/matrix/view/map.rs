@@ -129,7 +129,7 @@ fn repeat<'a>(from: &Column, places: impl Iterator<Item = (usize, &'a u32)>, out
 /// The place of a small count among the first `SMALL`, and else `u32::MAX`.
 #[inline(always)]
 fn as_small<T: Value>(value: T) -> u32 {
-    let (count, is_whole) = u32::narrow(value.widen().0);
+    let (count, is_whole) = u32::from_wide(value.to_wide().0);
     // Zero is left out, since it has two signs.
     if is_whole && count.wrapping_sub(1) < SMALL as u32 { count - 1 } else { u32::MAX }
 }
@@ -148,7 +148,7 @@ fn distinct<T: Value>(
     mut places: &mut [u32],
 ) -> (Vec<T>, Vec<u32>) {
     const STRETCH: usize = 32;
-    let counts: [T; SMALL] = std::array::from_fn(|i| T::narrow(i as f64 + 1.0).0);
+    let counts: [T; SMALL] = std::array::from_fn(|i| T::from_wide(i as f64 + 1.0).0);
     let (mut all, mut all_lens) = (Vec::with_capacity(values.len() / 8), Vec::new());
     for &len in lens {
         let (start, range) = (all.len() as u32, ..len as usize);

@@ -106,8 +106,8 @@ impl Object {
         for range in gaps.into_iter().flat_map(|gap| cut(gap, unit)) {
             let origin = self.origin_of(range.start, &cache).unwrap_or(range.start);
             let origin = (!is_hint).then_some(origin);
-            started.push(Arc::new(Piece { range, origin, bytes: OnceLock::new() }));
-            cache.insert(self.id, started[started.len() - 1].clone());
+            let piece = started.push_mut(Arc::new(Piece { range, origin, bytes: OnceLock::new() }));
+            cache.insert(self.id, piece.clone());
         }
         let pieces = ranges.iter().flat_map(|range| cache.overlapping(self.id, range));
         let mut pieces = Vec::from_iter(pieces.cloned());
