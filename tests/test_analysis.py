@@ -365,7 +365,7 @@ def test_the_stats_command():
     assert "matches no gene" in run("stats", "d.bpmat", "--set", "rb=RPS", status=1).stderr
 
 
-def test_the_tutorial():
+def test_the_tutorial(monkeypatch):
     script = ROOT / "examples/tutorial.py"
     shown = re.findall(r"```python\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.S)
     assert len(shown) == 4
@@ -374,6 +374,13 @@ def test_the_tutorial():
     data.var.iloc[20:24, 0] = ["CD3E", "MS4A1", "LYZ", "NKG7"]
     bpmat.convert(data, "ten", format="mtx", lossy=True)
     source = Path(DATA, "real/pbmc3k") if DATA else "ten"
-    printed = subprocess.check_output([sys.executable, script, source, "out"], text=True)
+    # Compiling UMAP takes minutes, so it runs as plain Python, for a few steps.
+    monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")
+    briefly = (
+        "import functools, runpy, scanpy\n"
+        "scanpy.tl.umap = functools.partial(scanpy.tl.umap, maxiter=2)\n"
+        f"runpy.run_path({str(script)!r})"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", briefly, source, "out"], text=True)
     assert printed.startswith("2638 of 2700 cells, 2000 genes") if DATA else "of 400" in printed
     assert {path.name for path in Path("out").glob("*.png")} == {"steps.png", "umap.png"}

@@ -193,7 +193,7 @@ def test_orientation_comes_from_the_names():
         ("matrix.mtx", MATRIX.replace("\n", "\r"), "line 1: its lines end in CR alone"),
         ("matrix.mtx", MATRIX.removeprefix(BANNER), "line 1: expected a banner"),
         ("matrix.mtx", BANNER, "ends within its header"),
-        ("matrix.mtx", gzip.compress(MATRIX.encode())[:-6], "gzip stream is cut short"),
+        ("matrix.mtx", gzip.compress(MATRIX.encode(), mtime=0)[:-6], "gzip stream is cut short"),
         ("barcodes.tsv", "barcode\n" + BARCODES + "more\n", "3 x 2, but .* has 4 names"),
         ("features.tsv", FEATURES * 2, "3 x 2, but .*features.tsv has 6"),
         ("features.tsv", b"a\n\nb\xe9\nc\n", "line 3: it is not UTF-8"),

@@ -22,7 +22,7 @@ def read(text, name="counts.txt", cells="cols"):
     "text",
     [
         TABLE,
-        gzip.compress(TABLE.encode()),
+        gzip.compress(TABLE.encode(), mtime=0),
         *(TABLE.replace(",", separator) for separator in ["\t", ";", " ", ", "]),
         TABLE.replace("\n", "\r\n"),
         TABLE.replace("\n", ",\r\n"),
@@ -88,7 +88,7 @@ def test_the_error_says_how_to_state_the_orientation():
         ("gene,c1,c2\n", "no format that bpmat reads"),
         (TABLE.encode("utf-16"), "UTF-16"),
         (TABLE.replace("LYZ", "é").encode("latin-1"), "line 3: it is not UTF-8"),
-        (gzip.compress(TABLE.encode())[:-9], "gzip stream is cut short"),
+        (gzip.compress(TABLE.encode(), mtime=0)[:-9], "gzip stream is cut short"),
         ("", "it is empty"),
     ],
 )
